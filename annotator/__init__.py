@@ -1,0 +1,1 @@
+"""Proposing, reviewing and correcting masks."""

@@ -1,0 +1,47 @@
+"""Hyperspectral object tracking: data, annotation and trackers.
+
+The public names load on first use, so that importing this package costs neither torch nor gradio.
+"""
+
+from typing import TYPE_CHECKING, Any
+
+from hotc_modal.errors import DataError as DataError
+from hotc_modal.errors import HotcError as HotcError
+from hotc_modal.errors import ModelError as ModelError
+from hotc_modal.lazy import import_own as _import_own
+
+if TYPE_CHECKING:
+    from hotc_modal import boxes as boxes
+    from hotc_modal import masks as masks
+    from hotc_modal.metrics import Scores as Scores
+    from hotc_modal.mosaic import cube_to_mosaic as cube_to_mosaic
+    from hotc_modal.mosaic import mosaic_to_cube as mosaic_to_cube
+    from hotc_modal.sensors import Sensor as Sensor
+    from loaders.dataset import Dataset as Dataset
+    from loaders.opening import open_dataset as open_dataset
+    from loaders.video import Video as Video
+
+_MODULES = ("boxes", "masks")
+_HOMES = {
+    "Dataset": "loaders.dataset",
+    "Scores": "hotc_modal.metrics",
+    "Sensor": "hotc_modal.sensors",
+    "Video": "loaders.video",
+    "cube_to_mosaic": "hotc_modal.mosaic",
+    "mosaic_to_cube": "hotc_modal.mosaic",
+    "open_dataset": "loaders.opening",
+}
+
+__all__ = ["DataError", "HotcError", "ModelError", *_MODULES, *_HOMES]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _MODULES:
+        return _import_own(f"hotc_modal.{name}")
+    if name in _HOMES:
+        return getattr(_import_own(_HOMES[name]), name)
+    raise AttributeError(f"module 'hotc_modal' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

@@ -1,0 +1,33 @@
+"""Errors that a user can cause. Each message is one line with the file, the cause and the remedy."""
+
+import errno
+
+
+class HotcError(ValueError):
+    """Bad input or settings. The command line prints the message without a traceback."""
+
+
+class DataError(HotcError):
+    """A video, box file or stored result is missing, damaged or ambiguous."""
+
+
+class ModelError(HotcError):
+    """A model cannot be fetched, loaded or run as asked."""
+
+
+class NotFoundError(DataError, KeyError):
+    """No video has the name asked for."""
+
+    __str__ = DataError.__str__  # KeyError would wrap the message in quotes.
+
+
+def describe(error: BaseException) -> str:
+    """Give the one line that a user sees for an error."""
+    text = str(error)
+    if isinstance(error, OSError) and error.strerror:
+        place = f"{error.filename}: " if error.filename else ""
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            text = f"{place}no space left on the disk; free some and run the same command again"
+        else:
+            text = f"{place}{error.strerror}; check the path and its permissions"
+    return " ".join(line.strip() for line in text.splitlines())

@@ -1,0 +1,86 @@
+"""Files that are written whole or not at all, and the versioned JSON that describes our formats."""
+
+import json
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from hotc_modal.errors import DataError, HotcError
+
+StrPath = str | os.PathLike[str]
+
+
+@contextmanager
+def atomic_path(path: Path) -> Iterator[Path]:
+    """Yield a hidden scratch path, with the same suffix, that replaces `path` once the block has finished."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".partial-{uuid.uuid4().hex}{path.suffix}")
+    try:
+        yield scratch
+        with scratch.open("rb+") as file:
+            os.fsync(file.fileno())
+        scratch.replace(path)
+    except OSError as error:
+        if error.errno and error.filename in (None, str(scratch)):
+            raise OSError(error.errno, error.strerror, str(path)) from error
+        raise
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+@contextmanager
+def exclusive(folder: Path) -> Iterator[None]:
+    """Be the only process that writes to `folder`, and clear away what a killed one left half written."""
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        held = FileLock(folder / ".lock").acquire(blocking=False)
+    except Timeout:
+        raise HotcError(f"{folder}: another run is writing here; wait for it, or choose another folder") from None
+    with held:
+        for scratch in folder.rglob(".partial-*"):
+            scratch.unlink()
+        yield
+
+
+def write_text(path: Path, text: str) -> None:
+    """Write UTF-8 text whole or not at all."""
+    with atomic_path(path) as scratch:
+        scratch.write_bytes(text.encode())
+
+
+def decode_text(content: bytes, source: object) -> str:
+    """Decode UTF-8, with or without a byte-order mark. `source` names the file in errors."""
+    try:
+        return content.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise DataError(f"{source}: not UTF-8 text; save it as UTF-8") from None
+
+
+def write_versioned(path: Path, kind: str, version: int, content: dict[str, Any]) -> None:
+    """Write a JSON document that states its format, such as `hotc-modal run`, and that format's version."""
+    write_text(path, json.dumps({"format": kind, "version": version, **content}, indent=1, allow_nan=False) + "\n")
+
+
+def read_versioned(path: Path, kind: str, newest: int) -> dict[str, Any]:
+    """Read what `write_versioned` wrote, refusing another format or a version above `newest`."""
+    try:
+        document = json.loads(decode_text(path.read_bytes(), path))
+    except json.JSONDecodeError as error:
+        raise DataError(f"{path}: damaged JSON ({error}); restore it or make it again") from None
+    if not isinstance(document, dict) or document.get("format") != kind:
+        raise DataError(f"{path}: not a {kind} file; check the path")
+    check_version(document.get("version"), newest, kind, path)
+    return document
+
+
+def check_version(found: object, newest: int, kind: str, source: object) -> None:
+    """Refuse a format version that this release does not know."""
+    if not isinstance(found, int) or found < 1:
+        raise DataError(f"{source}: this {kind} file states no valid version; restore it or make it again")
+    if found > newest:
+        raise DataError(f"{source}: {kind} version {found} is newer than version {newest}; upgrade hotc-modal")

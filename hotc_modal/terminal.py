@@ -1,0 +1,39 @@
+"""What commands show while they work. It goes to standard error, which keeps standard output for results."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+
+LOG_INTERVAL_SECONDS = 30
+
+
+def console(stderr: bool = False) -> Console:
+    """Give a console that prints titles and paths as they are, never as markup."""
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False, soft_wrap=True)
+
+
+@contextmanager
+def progress(description: str, total: int, enabled: bool = True) -> Iterator[Callable[[int], None]]:
+    """Yield `advance(steps)`. A terminal gets a bar with an estimate; a log file gets a line now and then."""
+    output = console(stderr=True)
+    columns = (TextColumn(description, markup=False), BarColumn(), MofNCompleteColumn(), TimeRemainingColumn())
+    started = logged = time.monotonic()
+    done = 0
+    with Progress(*columns, console=output, transient=True, disable=not (enabled and output.is_terminal)) as bar:
+        task = bar.add_task(description, total=total)
+
+        def advance(steps: int) -> None:
+            nonlocal done, logged
+            done += steps
+            bar.advance(task, steps)
+            now = time.monotonic()
+            if enabled and not output.is_terminal and done and now - logged > LOG_INTERVAL_SECONDS:
+                logged = now
+                left = timedelta(seconds=round((now - started) / done * (total - done)))
+                output.print(f"{description}: {done}/{total}, about {left} left")
+
+        yield advance

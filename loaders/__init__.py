@@ -1,0 +1,1 @@
+"""Videos on disk: finding, reading and simulating them."""

@@ -1,0 +1,1 @@
+"""One module for each subcommand; `hotc_modal.cli` finds them by name."""

@@ -1,0 +1,1 @@
+"""Trackers, their runs and their scores."""
