@@ -1,0 +1,1 @@
+"""The training loop and the weight files that every trainable model shares."""

@@ -1,0 +1,216 @@
+"""The training loop, on accelerate: one process or many, resumable to the bit."""
+
+import math
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import asdict, dataclass, field
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from accelerate import Accelerator, DistributedDataParallelKwargs, InitProcessGroupKwargs
+from accelerate.utils import broadcast_object_list, send_to_device
+from torch import Tensor, nn
+from torch.utils.tensorboard import SummaryWriter
+
+from hotc_modal import terminal
+from hotc_modal.errors import HotcError, ModelError, describe
+from hotc_modal.files import StrPath, exclusive
+from tracker.training.batches import Batch, Draw, StepBatches
+from tracker.training.folder import CURVES_FOLDER, Progress, claim, restore_checkpoint, save_checkpoint
+from tracker.training.recipe import Recipe
+from tracker.training.weights import ModelFormat
+
+CHECKPOINT_SECONDS = 300
+CURVE_STEPS = 20
+# The other processes wait while the first one validates.
+PATIENCE = timedelta(hours=6)
+
+
+@dataclass(frozen=True)
+class Task:
+    """What to train. Parameters that do not require a gradient stay as they are."""
+
+    model: nn.Module
+    format: ModelFormat
+    config: Mapping[str, Any]  # saved beside the weights
+    draw: Draw  # (rng, size) -> a dict of arrays or tensors. It takes all its randomness from rng, and must pickle
+    loss: Callable[[Any, Batch], Mapping[str, Tensor]]  # (model, batch) -> scalars; "loss" is minimised
+    validate: Callable[[Any], Mapping[str, float]] | None = None  # model -> figures; the first is maximised
+    settings: Mapping[str, Any] = field(default_factory=dict)  # whatever else shapes the result, such as the data
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """Seed torch inside the block, such as to build a model, and leave the caller's random state as it was."""
+    with torch.random.fork_rng(devices=[torch.cuda.current_device()] if torch.cuda.is_initialized() else []):
+        torch.manual_seed(seed)
+        yield
+
+
+def start_accelerator(device: str = "auto") -> Accelerator:
+    """Join the other processes, if torchrun started any, and take this one's device."""
+    has_gpu = torch.accelerator.is_available()
+    handlers = [InitProcessGroupKwargs(timeout=PATIENCE), DistributedDataParallelKwargs(find_unused_parameters=True)]
+    accelerator = Accelerator(cpu=device == "cpu" or not has_gpu, mixed_precision="no", kwargs_handlers=handlers)
+    if device not in ("auto", accelerator.device.type):
+        raise HotcError(
+            f"cannot train on {device!r} here; use auto or {accelerator.device.type}, "
+            "and choose GPUs with CUDA_VISIBLE_DEVICES"
+        )
+    return accelerator
+
+
+def on_first_process(accelerator: Accelerator, action: Callable[[], object]) -> None:
+    """Run `action` in the first process while the others wait. If it fails, they all stop with its message."""
+    if accelerator.num_processes == 1:
+        action()
+        return
+    failure: list[str | None] = [None]
+    if accelerator.is_main_process:
+        try:
+            action()
+        except (HotcError, OSError) as error:
+            failure = [describe(error)]
+    if message := broadcast_object_list(failure)[0]:
+        raise HotcError(message)
+
+
+def fit(
+    task: Task, recipe: Recipe, out: StrPath, *, device: str = "auto", workers: int = 0, progress: bool = True
+) -> Progress:
+    """Train `task.model`, resuming if `out` holds this run. The best model ends up in `out`, the last in `task`."""
+    accelerator = start_accelerator(device)
+    if recipe.batch_size % accelerator.num_processes:
+        raise HotcError(
+            f"a batch of {recipe.batch_size} does not divide among {accelerator.num_processes} processes; "
+            "give a batch size that does"
+        )
+    folder = Path(out).expanduser()
+    settings = {"model": task.format.kind, "config": dict(task.config), "recipe": asdict(recipe), **task.settings}
+    with ExitStack() as stack:
+        stack.enter_context(seeded(recipe.seed))
+        stack.callback(accelerator.free_memory)
+        on_first_process(accelerator, lambda: stack.enter_context(exclusive(folder)))
+        on_first_process(accelerator, lambda: claim(folder, settings))
+        return _Run(task, recipe, folder, accelerator).finish(workers, progress and accelerator.is_main_process)
+
+
+class _Objective(nn.Module):
+    """Makes the whole loss one forward pass, as distributed training needs, however often it calls the model."""
+
+    def __init__(self, task: Task) -> None:
+        super().__init__()
+        self.model, self.loss = task.model, task.loss
+
+    def forward(self, batch: Batch) -> dict[str, Tensor]:
+        return dict(self.loss(self.model, batch))
+
+
+class _Run:
+    def __init__(self, task: Task, recipe: Recipe, folder: Path, accelerator: Accelerator) -> None:
+        self.task, self.recipe, self.folder, self.accelerator = task, recipe, folder, accelerator
+        self.objective = accelerator.prepare(_Objective(task)).train()
+        self.parameters = [parameter for parameter in task.model.parameters() if parameter.requires_grad]
+        groups = [
+            {"params": [p for p in self.parameters if p.ndim > 1], "weight_decay": recipe.weight_decay},
+            {"params": [p for p in self.parameters if p.ndim <= 1], "weight_decay": 0.0},
+        ]
+        self.optimizer = torch.optim.AdamW(groups, fused=True)
+        self.progress = restore_checkpoint(folder, task.model, self.optimizer)
+        self.saved_step, self.saved_at = self.progress.step, time.monotonic()
+        self.curves: SummaryWriter | None = None
+        native = accelerator.device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+        self.mixed = recipe.precision == "bfloat16" or (recipe.precision == "auto" and native)
+
+    def finish(self, workers: int, show: bool) -> Progress:
+        recipe, accelerator, progress = self.recipe, self.accelerator, self.progress
+        steps = range(progress.step, recipe.steps)
+        share = recipe.batch_size // accelerator.num_processes
+        batches = StepBatches(self.task.draw, share, recipe.seed, accelerator.process_index)
+        with ExitStack() as stack:
+            advance = stack.enter_context(terminal.progress("Training", len(steps), show))
+            if steps and accelerator.is_main_process:
+                self.curves = stack.enter_context(
+                    SummaryWriter(str(self.folder / CURVES_FOLDER), purge_step=progress.step + 1, flush_secs=10)
+                )
+            started = time.perf_counter()
+            for batch in batches.load(steps, workers, accelerator.device):
+                progress.waiting_seconds += time.perf_counter() - started
+                figures = self._step(send_to_device(batch, accelerator.device, non_blocking=True))
+                progress.seconds += time.perf_counter() - started
+                validating = progress.step % recipe.validate_every == 0 or progress.step == recipe.steps
+                if validating or progress.step % CURVE_STEPS == 0:
+                    speed = {"samples_per_second": progress.samples_per_second, "waiting_share": progress.waiting_share}
+                    self._plot("train", figures | speed)
+                    on_first_process(accelerator, lambda validating=validating: self._keep(validating, show))
+                advance(1)
+                started = time.perf_counter()
+        shared = [progress]
+        return broadcast_object_list(shared)[0] if accelerator.num_processes > 1 else progress
+
+    def _step(self, batch: Batch) -> dict[str, float]:
+        recipe, accelerator, step = self.recipe, self.accelerator, self.progress.step
+        # Seeding each step leaves no random state to save.
+        seed = int(np.random.SeedSequence([recipe.seed, step, accelerator.process_index, 1]).generate_state(1)[0])
+        torch.default_generator.manual_seed(seed)
+        if accelerator.device.type != "cpu":
+            torch.get_device_module(accelerator.device).manual_seed(seed)
+        for group in self.optimizer.param_groups:
+            group["lr"] = recipe.rate(step)
+        with torch.autocast(accelerator.device.type, torch.bfloat16, enabled=self.mixed):
+            losses = self.objective(batch)
+        accelerator.backward(losses["loss"])
+        losses["gradient_norm"] = nn.utils.clip_grad_norm_(self.parameters, recipe.clip_norm)
+        values = accelerator.reduce(torch.stack([value.detach().float() for value in losses.values()]), "mean")
+        figures = dict(zip(losses, values.tolist(), strict=True))
+        for name in ("loss", "gradient_norm"):
+            if not math.isfinite(figures[name]):
+                raise self._diverged(f"the {name.replace('_', ' ')} is {figures[name]} at step {step + 1}")
+        self.optimizer.step()
+        self.optimizer.zero_grad()
+        self.progress.step += 1
+        self.progress.samples += recipe.batch_size
+        return figures | {"learning_rate": recipe.rate(step)}
+
+    def _keep(self, validating: bool, show: bool) -> None:
+        if not validating and time.monotonic() - self.saved_at < CHECKPOINT_SECONDS:
+            return
+        model, step = self.task.model, self.progress.step
+        if not all(torch.isfinite(value).all() for value in model.state_dict().values()):
+            raise self._diverged(f"the weights are not finite after step {step}")
+        if validating:
+            self._validate(show)
+        # After the best model: a run killed between the two repeats the validation and writes the same model again.
+        save_checkpoint(self.folder, model, self.optimizer, self.progress)
+        self.saved_step, self.saved_at = step, time.monotonic()
+
+    def _validate(self, show: bool) -> None:
+        task, progress = self.task, self.progress
+        figures: dict[str, float] = {}
+        if task.validate:
+            with torch.no_grad():
+                figures = {name: float(value) for name, value in task.validate(task.model.eval()).items()}
+            task.model.train()
+            self._plot("validation", figures)
+            if show:
+                listed = ", ".join(f"{name} {value:.4f}" for name, value in figures.items())
+                terminal.console(stderr=True).print(f"Step {progress.step}: validation {listed}")
+        score, best = next(iter(figures.values()), 0.0), next(iter(progress.best.values()), -math.inf)
+        if not math.isfinite(score):
+            raise self._diverged(f"the validation score is {score} after step {progress.step}")
+        if score >= best:
+            task.format.save(self.folder, task.config, task.model)
+            progress.best_step, progress.best = progress.step, figures
+
+    def _plot(self, section: str, figures: Mapping[str, float]) -> None:
+        if self.curves:
+            for name, value in figures.items():
+                self.curves.add_scalar(f"{section}/{name}", value, self.progress.step)
+
+    def _diverged(self, cause: str) -> ModelError:
+        kept = f"the checkpoint of step {self.saved_step} is intact" if self.saved_step else "nothing was saved yet"
+        return ModelError(f"{self.folder}: {cause}; {kept}. Check the data, or train afresh at a lower learning rate")
