@@ -19,17 +19,23 @@ if TYPE_CHECKING:
     from hotc_modal.sensors import Sensor as Sensor
     from loaders.dataset import Dataset as Dataset
     from loaders.opening import open_dataset as open_dataset
+    from loaders.simulator.pasting import paste_occluders as paste_occluders
+    from loaders.simulator.scene import Scene as Scene
+    from loaders.simulator.tree import simulate as simulate
     from loaders.video import Video as Video
 
 _MODULES = ("boxes", "masks")
 _HOMES = {
     "Dataset": "loaders.dataset",
+    "Scene": "loaders.simulator.scene",
     "Scores": "hotc_modal.metrics",
     "Sensor": "hotc_modal.sensors",
     "Video": "loaders.video",
     "cube_to_mosaic": "hotc_modal.mosaic",
     "mosaic_to_cube": "hotc_modal.mosaic",
     "open_dataset": "loaders.opening",
+    "paste_occluders": "loaders.simulator.pasting",
+    "simulate": "loaders.simulator.tree",
 }
 
 __all__ = ["DataError", "HotcError", "ModelError", *_MODULES, *_HOMES]

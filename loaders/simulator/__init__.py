@@ -1,0 +1,1 @@
+"""Simulated hyperspectral video, with exact modal masks and amodal boxes."""
