@@ -1,0 +1,76 @@
+"""Decoding one picture, mosaic or mask. `source` names the file in errors."""
+
+import io
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+from PIL import ExifTags, Image, ImageOps
+
+from hotc_modal.errors import DataError
+from loaders.places import damage
+
+MAX_SIDE = 8192
+_FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP")
+_VOID = 255  # DAVIS and YouTube-VOS mark pixels to ignore with this palette index.
+
+
+@contextmanager
+def _opened(content: bytes, source: object) -> Iterator[Image.Image]:
+    try:
+        with Image.open(io.BytesIO(content), formats=_FORMATS) as image:
+            check_size(*image.size, source)
+            yield image
+    except Image.DecompressionBombError:
+        raise DataError(f"{source}: more than {MAX_SIDE} pixels a side; scale the frames down") from None
+    except (OSError, SyntaxError):
+        raise DataError(f"{source}: {damage(content[:64], 'image')}; download or restore it") from None
+
+
+def check_size(width: int, height: int, source: object) -> None:
+    """Refuse a frame too large to be meant."""
+    if max(width, height) > MAX_SIDE:
+        raise DataError(f"{source}: {width}x{height} is more than {MAX_SIDE} pixels a side; scale the frames down")
+
+
+def image_size(content: bytes, source: object) -> tuple[int, int]:
+    """Give the upright `(width, height)` from the header alone."""
+    with _opened(content, source) as image:
+        turned = image.format == "JPEG" and image.getexif().get(ExifTags.Base.Orientation, 1) >= 5
+        return (image.height, image.width) if turned else image.size
+
+
+def decode_picture(content: bytes, source: object) -> np.ndarray:
+    """Give `(H, W, 3)` uint8 from a colour, grey or palette picture. Transparency is dropped."""
+    with _opened(content, source) as image:
+        if image.mode.startswith(("I", "F")):
+            raise DataError(f"{source}: a 16-bit frame, not a picture; if it is a raw mosaic, give its sensor")
+        if image.format == "JPEG":
+            ImageOps.exif_transpose(image, in_place=True)
+        return np.array(image if image.mode == "RGB" else image.convert("RGBA").convert("RGB"))
+
+
+def decode_mosaic(content: bytes, source: object) -> np.ndarray:
+    """Give a raw frame `(rows, columns)` as uint16, or as uint8 if that is how it was saved."""
+    with _opened(content, source) as image:
+        if image.mode not in ("L", "I;16", "I;16B"):
+            raise DataError(f"{source}: a {image.mode} picture, where a raw mosaic has one channel; use the raw frames")
+        return np.asarray(image, dtype=np.uint8 if image.mode == "L" else np.uint16)
+
+
+def decode_mask(content: bytes, source: object) -> np.ndarray:
+    """Give `(H, W)` bool from a binary, 0/255, palette, colour or cut-out mask of one object."""
+    with _opened(content, source) as image:
+        mode, values = image.mode, np.asarray(image)
+    if mode in ("RGBA", "LA"):
+        values = values[..., -1] if values[..., -1].min() < 255 else values[..., :-1]
+    if values.ndim == 3:
+        values = values.max(-1)
+    levels = np.unique(values[values > 0])
+    if len(levels) > 1 and levels[-1] == _VOID:
+        if mode != "P":  # Soft edges.
+            return values > 127
+        levels = levels[:-1]
+    if len(levels) > 1:
+        raise DataError(f"{source}: holds several objects (values {levels[:6].tolist()}); keep one object in a mask")
+    return values == levels[0] if len(levels) else np.zeros(values.shape, bool)

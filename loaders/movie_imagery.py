@@ -1,0 +1,104 @@
+"""Imagery kept in a video file such as an MP4."""
+
+import hashlib
+import os
+import threading
+from collections import OrderedDict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property, lru_cache
+from pathlib import Path
+
+import av
+import numpy as np
+
+from hotc_modal.errors import DataError
+from loaders.images import check_size
+from loaders.video import Imagery
+
+_RECENT_FRAMES = 32
+
+
+class MovieImagery(Imagery):
+    """Reading in order is fast; a jump decodes from the key frame before it."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    def __len__(self) -> int:
+        return len(self._times)
+
+    @cached_property
+    def size(self) -> tuple[int, int]:
+        height, width = self.false_color(0).shape[:2]  # Only a decoded frame tells its rotation.
+        return width, height
+
+    def false_color(self, index: int) -> np.ndarray:
+        with self._reported():
+            return _decoder(self.path, self.fingerprint(), os.getpid()).read(self._times, index).copy()
+
+    def fingerprint(self) -> str:
+        status = self.path.stat()
+        return hashlib.sha256(repr((status.st_size, status.st_mtime_ns)).encode()).hexdigest()
+
+    @cached_property
+    def _times(self) -> np.ndarray:
+        """Each frame's time stamp. Headers miscount frames, so the packets are counted."""
+        with self._reported(), av.open(str(self.path)) as container:
+            stream = container.streams.video[0]
+            check_size(stream.width, stream.height, self.path)
+            packets = [(packet.pts, packet.is_discard) for packet in container.demux(stream) if packet.size]
+            times = [time for time, discarded in packets if not discarded]
+            if stream.frames > len(packets) and "mp4" in container.format.name:
+                raise DataError(f"{self.path}: holds {len(packets)} of its {stream.frames} frames; copy it again")
+        if not times or None in times:
+            raise DataError(f"{self.path}: has no frames with time stamps; convert it to MP4")
+        return np.sort(np.array(times))
+
+    @contextmanager
+    def _reported(self) -> Iterator[None]:
+        try:
+            yield
+        except (av.FFmpegError, LookupError):
+            raise DataError(f"{self.path}: a truncated or damaged video; copy or convert it again") from None
+
+
+class _Decoder:
+    def __init__(self, path: Path) -> None:
+        self._container = av.open(str(path))
+        self._stream = self._container.streams.video[0]
+        self._stream.codec_context.thread_count = 1  # A forked worker would wait for threads that it lacks.
+        self._frames = self._container.decode(self._stream)
+        self._next = 0
+        self._recent: OrderedDict[int, np.ndarray] = OrderedDict()  # Threads ask slightly out of order.
+        self._lock = threading.Lock()
+
+    def read(self, times: np.ndarray, index: int) -> np.ndarray:
+        with self._lock:
+            if index not in self._recent and not self._next <= index < self._next + _RECENT_FRAMES:
+                self._seek(times, index)
+            while index not in self._recent:
+                if (frame := next(self._frames, None)) is None or self._next > index:
+                    raise LookupError(index)
+                position = int(np.searchsorted(times, frame.pts or 0)) if self._seekable else self._next
+                self._next = position + 1
+                if index - _RECENT_FRAMES < position <= index:
+                    self._recent[position] = np.rot90(frame.to_ndarray(format="rgb24"), round(frame.rotation / 90))
+                    if len(self._recent) > _RECENT_FRAMES:
+                        self._recent.popitem(last=False)
+            return self._recent[index]
+
+    @property
+    def _seekable(self) -> bool:
+        """AVI stamps frames in decoding order, so there they are counted from the start."""
+        return self._container.format.name != "avi"
+
+    def _seek(self, times: np.ndarray, index: int) -> None:
+        if self._seekable or index < self._next:
+            self._container.seek(int(times[index]) if self._seekable else 0, stream=self._stream)
+            self._frames, self._next = self._container.decode(self._stream), 0
+
+
+@lru_cache(8)
+def _decoder(path: Path, fingerprint: str, process: int) -> _Decoder:
+    return _Decoder(path)

@@ -1,0 +1,140 @@
+"""Folders, on disk or inside a zip, that are listed and read alike."""
+
+import os
+import zipfile
+import zlib
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path, PurePosixPath
+from typing import NamedTuple
+
+from hotc_modal.errors import DataError
+
+MAX_FILE_BYTES = 2**30
+_OPEN_ZIPS = 64
+
+
+class Listing(NamedTuple):
+    """Names in a folder, in no order, without hidden files and `__MACOSX`."""
+
+    folders: list[str]
+    files: list[str]
+
+
+@dataclass(frozen=True)
+class Place:
+    """The folder `path`, or the folder `inner` of the zip `path`, where "" is the zip's top."""
+
+    path: Path
+    inner: str | None = None
+
+    def __str__(self) -> str:
+        return str(self.path / (self.inner or ""))
+
+    @property
+    def name(self) -> str:
+        """The folder's name. A zip goes by the name that it unpacks to."""
+        return self.path.name if self.inner is None else PurePosixPath(self.inner).name or self.path.stem
+
+    @property
+    def parent(self) -> "Place":
+        """The folder that holds this one."""
+        return Place(self.path, self.inner.rpartition("/")[0]) if self.inner else Place(self.path.parent)
+
+    def folder(self, name: str) -> "Place":
+        """Give a subfolder."""
+        return Place(self.path / name) if self.inner is None else Place(self.path, self._member(name))
+
+    def archive(self, name: str) -> "Place":
+        """Give the top of a zip that lies in this folder."""
+        if self.inner is not None:
+            raise DataError(f"{self.path}: holds further zips, such as {name}; unpack the outer one")
+        return Place(self.path / name, "")
+
+    def list(self) -> Listing:
+        """List this folder."""
+        if self.inner is not None:
+            return _archive(self.path).listings.get(self.inner, Listing([], []))
+        listing = Listing([], [])
+        with os.scandir(self.path) as entries:
+            for entry in entries:
+                if _is_wanted(entry.name):
+                    (listing.folders if entry.is_dir() else listing.files).append(entry.name)
+        return listing
+
+    def read(self, name: str) -> bytes:
+        """Read a file in this folder."""
+        try:
+            if self.size(name) > MAX_FILE_BYTES:
+                raise DataError(f"{self}/{name}: larger than {MAX_FILE_BYTES >> 20} MiB, so not a frame or box file")
+            if self.inner is None:
+                return (self.path / name).read_bytes()
+            archive = _archive(self.path)
+            return archive.file.read(archive.members[self._member(name)])
+        except (FileNotFoundError, KeyError):
+            raise DataError(f"{self}/{name}: the file has gone; restore it") from None
+        except (zipfile.BadZipFile, zlib.error, EOFError) as error:
+            raise DataError(f"{self}/{name}: damaged inside the zip ({error}); download the zip again") from None
+        except RuntimeError as error:  # Encryption, or a compression that zipfile lacks.
+            raise DataError(f"{self.path}: cannot be read in place ({error}); unpack it") from None
+
+    def size(self, name: str) -> int:
+        """Give a file's size in bytes."""
+        if self.inner is None:
+            return (self.path / name).stat().st_size
+        return _archive(self.path).members[self._member(name)].file_size
+
+    def stamp(self, name: str) -> tuple[int, int]:
+        """Give two numbers that change when the file does, without reading it."""
+        if self.inner is None:
+            status = (self.path / name).stat()
+            return status.st_size, status.st_mtime_ns
+        member = _archive(self.path).members[self._member(name)]
+        return member.file_size, member.CRC
+
+    def _member(self, name: str) -> str:
+        return f"{self.inner}/{name}" if self.inner else name
+
+
+class _Archive(NamedTuple):
+    file: zipfile.ZipFile
+    members: dict[str, zipfile.ZipInfo]
+    listings: dict[str, Listing]
+
+
+def _is_wanted(name: str) -> bool:
+    return not name.startswith(".") and name != "__MACOSX"
+
+
+def _archive(path: Path) -> _Archive:
+    # A forked worker must not share its parent's file position, so the process is part of the key.
+    return _open_archive(path, path.stat().st_mtime_ns, os.getpid())
+
+
+@lru_cache(_OPEN_ZIPS)
+def _open_archive(path: Path, modified: int, process: int) -> _Archive:
+    try:
+        file = zipfile.ZipFile(path)
+    except zipfile.BadZipFile:
+        with path.open("rb") as stream:
+            raise DataError(f"{path}: {damage(stream.read(64), 'zip')}; download it again") from None
+    members = {info.filename.replace("\\", "/").removeprefix("./"): info for info in file.infolist()}
+    listings: dict[str, Listing] = defaultdict(lambda: Listing([], []))
+    for member in members:
+        folder, _, name = member.rpartition("/")
+        if name and _is_wanted(name):
+            listings[folder].files.append(name)
+    for folder in list(listings):
+        while folder:
+            folder, _, name = folder.rpartition("/")
+            if name and _is_wanted(name) and name not in listings[folder].folders:
+                listings[folder].folders.append(name)
+    return _Archive(file, members, dict(listings))
+
+
+def damage(content: bytes, kind: str) -> str:
+    """Say what a file that would not open as a `kind` really is."""
+    if content.lstrip().startswith(b"<"):
+        return f"a web page saved in place of the {kind}"
+    return f"a truncated or damaged {kind}" if content else "an empty file"
