@@ -17,7 +17,7 @@ class Kind:
     small: bool = False
     exposure_swing: float = 0.08  # Natural log of the largest change of brightness, up or down.
     tint_swing: float = 0.04  # The same for the colour of the light, band by band.
-    white_level: tuple[float, float] = (450, 900)  # Counts that a white surface gives in the strongest band.
+    white_level: tuple[float, float] = (650, 1100)  # Counts that a white surface gives in the strongest band.
 
 
 DEFAULT = {
@@ -25,14 +25,14 @@ DEFAULT = {
     "crossing": Kind(lookalikes=("cross",)),
     "hiding": Kind(full_occluders=1, lookalikes=("touch",)),
     "small": Kind(small=True, partial_occluders=1, lookalikes=("cross",)),
-    "exposure": Kind(partial_occluders=1, exposure_swing=0.6, white_level=(400, 600)),
+    "exposure": Kind(partial_occluders=1, exposure_swing=0.6, white_level=(500, 750)),
     "crowd": Kind(lookalikes=("cross", "touch", "cross")),
     "passing": Kind(partial_occluders=1, full_occluders=1),
 }
 MISLEADING = {
     "twin": Kind(partial_occluders=1, lookalikes=("cross", "touch"), same_material=True),
-    "light": Kind(partial_occluders=1, lookalikes=("cross",), tint_swing=0.55, white_level=(350, 600)),
-    "dim": Kind(partial_occluders=1, lookalikes=("cross",), white_level=(18, 30)),
+    "light": Kind(partial_occluders=1, lookalikes=("cross",), tint_swing=0.55, white_level=(500, 800)),
+    "dim": Kind(partial_occluders=1, lookalikes=("cross",), white_level=(25, 45)),
 }
 KINDS = DEFAULT | MISLEADING | {"clear": Kind()}
 GROUPS = {"default": tuple(DEFAULT), "misleading": tuple(MISLEADING)}

@@ -55,11 +55,12 @@ class Stage:
         for slot, full in enumerate(fulls):
             when = min(int(frames * (0.12 + 0.8 * (slot + rng.uniform(0.3, 0.7)) / len(fulls))), frames - 1)
             least = (0.0, 0.0) if full else (0.2, 0.75)
-            if rng.random() < fixed_share and self._fixed_occluders < _MOST_FIXED_OCCLUDERS:
-                if self.admit(partial(self._draw_occluder, rng, when, full, fixed=True), True, least):
-                    self._fixed_occluders += 1
-                    continue
-            self.admit(partial(self._draw_occluder, rng, when, full, fixed=False), True, least)
+            draw = partial(self._draw_occluder, rng, when, full)
+            fixed = rng.random() < fixed_share and self._fixed_occluders < _MOST_FIXED_OCCLUDERS
+            if fixed and self.admit(partial(draw, fixed=True), in_front=True, least=least):
+                self._fixed_occluders += 1
+            else:
+                self.admit(partial(draw, fixed=False), in_front=True, least=least)
 
     def _put_in_front(self, actor: Actor, least: tuple[float, float]) -> bool:
         near = np.abs(actor.centre - self.centre) < actor.reach + np.abs(self.extent) / 2 + 2

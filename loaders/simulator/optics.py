@@ -66,7 +66,8 @@ def optics_of(sensor: Sensor) -> Optics:
     position = rng.permutation(np.linspace(0.04, 0.96, sensor.bands))
     # An interference filter also leaks at a second peak, and a little everywhere.
     response = _bumps(position, 0.03) + 0.15 * _bumps((position + 0.45) % 1, 0.03) + 0.01
-    gain = np.exp(-0.5 * ((position - rng.uniform(0.3, 0.6)) / 0.5) ** 2) * rng.uniform(0.75, 1, sensor.bands)
+    # Uneven gains give all raw spectra a common shape, which makes them harder to tell apart.
+    gain = np.exp(-0.5 * ((position - rng.uniform(0.3, 0.6)) / 0.38) ** 2) * rng.uniform(0.5, 1, sensor.bands)
     to_colour = np.exp(-0.5 * ((position[:, None] - [0.8, 0.5, 0.2]) / 0.12) ** 2)
     return Optics(position, response / response.sum(1, keepdims=True), gain / gain.max(), to_colour / to_colour.sum(0))
 

@@ -37,6 +37,8 @@ def paste_occluders(
     check_count("seed", seed, 0, MAX_SEED)
     if frames is not None:
         check_count("frames", frames, 1, MAX_FRAMES)
+    if not isinstance(clip, Video) and out.resolve().is_relative_to(Path(clip).resolve()):
+        raise DataError(f"{out}: lies inside {clip}, where the copies would mix with the real clip; write elsewhere")
     sources = [clip] if isinstance(clip, Video) else list(open_dataset(clip))
     jobs = []
     for source in sources:

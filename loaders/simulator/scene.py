@@ -172,7 +172,9 @@ class Scene:
 
     def _random(self, stream: int, frame: int = 0) -> np.random.Generator:
         # The split counts, so that one seed never puts the same video in training and in validation.
-        return np.random.default_rng([self.seed, self.index, SPLITS.index(self.split), stream, frame])
+        return np.random.default_rng(
+            [self.seed, self.index, SPLITS.index(self.split), stream, frame, *self.kind.encode()]
+        )
 
     def _radius(self, rng: np.random.Generator) -> float:
         """Scale the target with the frame, but keep it something to see in a tiny one."""
@@ -205,7 +207,7 @@ class Scene:
                 return palette(0.55)
             if actor is self._target or kind.same_material:
                 return target
-            difference = rng.uniform(0.1, 0.35)
+            difference = rng.uniform(0.1, 0.3)
             return np.array([optics.metamer(rng, material, difference) for material in target])
 
         materials = [materials_of(actor) for actor in self._actors]

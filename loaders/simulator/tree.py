@@ -1,6 +1,7 @@
 """Writing simulated videos in the official layout."""
 
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -70,10 +71,14 @@ def _halves(split: Path, sensor: Sensor) -> tuple[Path, Path]:
 
 
 def _check_sample_is_ours(path: Path) -> None:
-    if path.exists():
+    """Ours has only simulated videos and empty boxes, so nothing is lost by writing it again."""
+    if not path.exists():
+        return
+    with suppress(DataError):
         table = read_table(path)
-        if table.boxes.any() or not all(split_name(name)[1].startswith("sim_") for name in table.rows):
-            raise DataError(f"{path}: was not written by the simulator; simulate into another folder")
+        if not table.boxes.any() and all(split_name(name)[1].startswith("sim_") for name in table.rows):
+            return
+    raise DataError(f"{path}: was not written by the simulator; move it, or simulate into another folder")
 
 
 def _finished_videos(split: Path, settings: dict[str, Any]) -> dict[int, str]:
