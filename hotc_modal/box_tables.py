@@ -2,21 +2,24 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 
 from hotc_modal import boxes
-from hotc_modal.box_files import Row, find_box_columns, format_box, parse_numbers
+from hotc_modal.box_files import Row, find_box_columns, format_box, parse_numbers, read_box_text
 from hotc_modal.errors import DataError
-from hotc_modal.files import decode_text, write_text
+from hotc_modal.files import write_text
 from hotc_modal.names import split_name, video_name
 
 HEADER = ("ID", "x", "y", "width", "height")
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _LINES_ABOVE_HEADER = 20
+_ID_CELL = re.compile(r'[" ]*(id|\S+_\d+)[" ]*', re.IGNORECASE)
 
 
 def parse_id(identifier: str) -> tuple[str, int]:
@@ -26,16 +29,20 @@ def parse_id(identifier: str) -> tuple[str, int]:
     ('vis-S_jump2', 17)
     """
     name, _, number = identifier.strip().rpartition("_")
-    if name.startswith("'") and name[1:].startswith(_FORMULA_STARTS):
-        name = name[1:]
     if not (name and number.isascii() and number.isdigit() and len(number) < 10):
         raise DataError(f"{identifier[:60]!r} is not an ID; write <sensor>-<title>_<n>")
-    return video_name(*split_name(name)), int(number)
+    return _plain_name(name), int(number)
+
+
+@lru_cache(maxsize=4096)  # A table spells each name once for every frame.
+def _plain_name(cell: str) -> str:
+    is_guarded = cell.startswith("'") and cell.lstrip("'").startswith(_FORMULA_STARTS)
+    return video_name(*split_name(cell[1:] if is_guarded else cell))
 
 
 def as_text_cell(text: str) -> str:
     """Keep a spreadsheet from running a CSV cell as a formula."""
-    return f"'{text}" if text.startswith(_FORMULA_STARTS) else text
+    return f"'{text}" if text.lstrip("'").startswith(_FORMULA_STARTS) else text
 
 
 @dataclass(frozen=True)
@@ -78,7 +85,7 @@ class BoxTable:
         blocks = self.blocks(name)
         fitting = [
             block
-            for block in (_without_repeats(block, frames) for block in blocks)
+            for block in (without_repeats(block, frames) for block in blocks)
             if frames in (None, len(block)) and (first_box is None or (np.abs(block[0] - first_box) <= 1).all())
         ]
         if not fitting:
@@ -91,16 +98,23 @@ class BoxTable:
         return fitting[0]
 
 
-def _without_repeats(block: np.ndarray, frames: int | None) -> np.ndarray:
+def without_repeats(block: np.ndarray, frames: int | None) -> np.ndarray:
     """Copies of a block that follow each other read as one long block."""
     if frames and np.array_equal(block, np.tile(block[:frames], (len(block) // frames, 1)), equal_nan=True):
         return block[:frames]
     return block
 
 
+def is_table(path: Path) -> bool:
+    """Tell a CSV with IDs, even one that lacks its header, from a file of bare boxes."""
+    lines = read_box_text(path).splitlines()
+    rows = (re.split(r"[,;\t]", line[:1000]) for line in lines[:_LINES_ABOVE_HEADER])
+    return any(sum(map(bool, row)) >= 4 and any(map(_ID_CELL.fullmatch, row)) for row in rows)
+
+
 def read_table(path: Path) -> BoxTable:
     """Read a CSV split by commas, semicolons or tabs. Titles above the header and blank rows are skipped."""
-    lines = decode_text(path.read_bytes(), path).splitlines()
+    lines = read_box_text(path).splitlines()
     cells: list[Row] = []
     numbers: list[int] = []
     rows: dict[str, list[int]] = {}
@@ -146,5 +160,5 @@ def write_table(path: Path, rows: Iterable[tuple[str, int, np.ndarray]]) -> None
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(HEADER)
     for name, number, box in rows:
-        writer.writerow([as_text_cell(f"{name}_{number}"), *format_box(np.where(np.isnan(box), -1, box))])
+        writer.writerow([as_text_cell(f"{name}_{number}"), *format_box(box)])
     write_text(path, text.getvalue())

@@ -4,6 +4,8 @@ A box is `(x, y, width, height)` in 0-based pixels of the cube, and an absent bo
 or an array `(..., 4)` of them and returns float64. Sides are always in the order left, top, right, bottom.
 """
 
+import reprlib
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -15,7 +17,10 @@ _OUTWARD = np.array([-1.0, -1.0, 1.0, 1.0])
 
 def as_boxes(boxes: ArrayLike) -> np.ndarray:
     """Copy `boxes` into a float64 array `(..., 4)`."""
-    array = np.array(boxes, dtype=np.float64)
+    try:
+        array = np.array(boxes, dtype=np.float64)
+    except (TypeError, ValueError):
+        raise HotcError(f"boxes are numbers of shape (..., 4), not {reprlib.repr(boxes)}") from None
     if array.shape[-1:] != (4,):
         raise HotcError(f"boxes have shape (..., 4), not {array.shape}")
     return array
@@ -24,7 +29,7 @@ def as_boxes(boxes: ArrayLike) -> np.ndarray:
 def present(boxes: ArrayLike) -> np.ndarray:
     """Tell which boxes are finite and have a positive width and height."""
     array = as_boxes(boxes)
-    return np.isfinite(array).all(-1) & (array[..., 2:] > 0).all(-1)
+    return np.logical_and(np.isfinite(array).all(-1), (array[..., 2:] > 0).all(-1))
 
 
 def mark_absent(boxes: ArrayLike) -> np.ndarray:
@@ -43,7 +48,8 @@ def from_mask(mask: ArrayLike) -> np.ndarray:
         raise HotcError(f"a mask has shape (..., H, W), not {mask.shape}")
     columns, rows = mask.any(-2), mask.any(-1)
     left, top = columns.argmax(-1), rows.argmax(-1)
-    right, bottom = mask.shape[-1] - columns[..., ::-1].argmax(-1), mask.shape[-2] - rows[..., ::-1].argmax(-1)
+    right = mask.shape[-1] - np.flip(columns, -1).argmax(-1)
+    bottom = mask.shape[-2] - np.flip(rows, -1).argmax(-1)
     return np.where(rows.any(-1, keepdims=True), np.stack([left, top, right - left, bottom - top], -1), np.nan)
 
 
@@ -98,7 +104,8 @@ def iou(first: ArrayLike, second: ArrayLike) -> np.ndarray:
     0.3333333333333333
     """
     shared = intersection(first, second)
-    union = area(first) + area(second) - shared
+    # Areas that round as the intersection does give equal boxes exactly 1, which the last success threshold needs.
+    union = intersection(first, first) + intersection(second, second) - shared
     return shared / np.where(union > 0, union, 1.0)
 
 

@@ -13,7 +13,7 @@ from typing import Annotated
 import typer
 
 from hotc_modal.errors import HotcError, describe
-from hotc_modal.lazy import INSTALL_ROOT, LAYERS, import_own
+from hotc_modal.lazy import INSTALL_ROOT, LAYERS, ShadowedError, import_own
 
 
 def _print_version(asked: bool) -> None:
@@ -54,6 +54,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except typer.TyperException as error:
         print(f"error: {error.format_message()} See --help.", file=sys.stderr)
         return 2
-    except (HotcError, OSError) as error:
+    except (HotcError, OSError, ShadowedError) as error:
         print(f"error: {describe(error)}", file=sys.stderr)
         return 1

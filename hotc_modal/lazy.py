@@ -9,12 +9,16 @@ LAYERS = ("hotc_modal", "loaders", "tracker", "annotator")
 INSTALL_ROOT = Path(__file__).resolve().parent.parent
 
 
+class ShadowedError(ImportError):
+    """A module of the user's has the name of one of our packages."""
+
+
 def import_own(module: str) -> ModuleType:
     """Import one of our modules, or say which of the user's files hides a package that it needs."""
     for package in LAYERS[1 : LAYERS.index(module.partition(".")[0]) + 1]:
         spec = importlib.util.find_spec(package)
         if spec and spec.origin and Path(spec.origin).resolve() != INSTALL_ROOT / package / "__init__.py":
-            raise ImportError(
+            raise ShadowedError(
                 f"{spec.origin} shadows hotc-modal's own '{package}' package; rename it, for example to 'my_{package}'"
             )
     return importlib.import_module(module)

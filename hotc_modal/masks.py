@@ -23,8 +23,8 @@ class Rle(TypedDict):
 def encode(mask: ArrayLike) -> Rle:
     """Encode an `(H, W)` mask; any non-zero value is foreground."""
     array = np.asfortranarray(mask, dtype=bool)
-    if array.ndim != 2:
-        raise DataError(f"a mask has shape (H, W), not {array.shape}")
+    if array.ndim != 2 or not 0 < array.size <= MAX_PIXELS:
+        raise DataError(f"a mask has shape (H, W) and 1 to {MAX_PIXELS} pixels, not {array.shape}")
     return {"size": list(array.shape), "counts": coco.encode(array.view(np.uint8))["counts"].decode("ascii")}
 
 
@@ -35,7 +35,7 @@ def decode(rle: Mapping[str, Any]) -> np.ndarray:
     [[False, True], [True, True]]
     """
     runs = run_lengths(rle)
-    height, width = rle["size"]
+    height, width = map(int, rle["size"])
     return np.ascontiguousarray(np.repeat(np.arange(len(runs)) % 2 == 1, runs).reshape(width, height).T)
 
 
@@ -47,7 +47,7 @@ def area(rle: Mapping[str, Any]) -> int:
 def tight_box(rle: Mapping[str, Any]) -> np.ndarray:
     """Give the same box as `boxes.from_mask(decode(rle))` without decoding."""
     runs = run_lengths(rle)
-    height, filled = rle["size"][0], runs[1::2] > 0
+    height, filled = int(rle["size"][0]), runs[1::2] > 0
     ends = np.cumsum(runs)[1::2][filled]
     if not len(ends):
         return np.full(4, np.nan)
@@ -68,8 +68,8 @@ def iou(first: ArrayLike, second: ArrayLike) -> float:
 
 def run_lengths(rle: Mapping[str, Any]) -> np.ndarray:
     """Give the validated run lengths. pycocotools trusts its input, so it is never handed RLE to read."""
-    match rle:
-        case {"size": [int(height), int(width)], "counts": str() | bytes() | list() as counts}:
+    match [_plain(rle.get(key)) for key in ("size", "counts")] if isinstance(rle, Mapping) else None:
+        case [[height, width], str() | bytes() | list() as counts] if type(height) is type(width) is int:
             pass
         case _:
             raise DataError("malformed RLE: it needs 'size' as [height, width] and 'counts' as text or a list")
@@ -84,6 +84,13 @@ def run_lengths(rle: Mapping[str, Any]) -> np.ndarray:
     if (runs < 0).any() or (runs > MAX_PIXELS).any() or runs.sum() != height * width:
         raise DataError(f"malformed RLE: its runs do not add up to {width}x{height} pixels")
     return runs
+
+
+def _plain(value: object) -> Any:
+    """pandas and h5py hand over arrays and NumPy's integers where JSON has lists and Python's."""
+    if isinstance(value, list | tuple):
+        return [item.item() if isinstance(item, np.generic) else item for item in value]
+    return value.tolist() if isinstance(value, np.ndarray) else value
 
 
 def _unpack(text: bytes) -> np.ndarray:

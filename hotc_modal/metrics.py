@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hotc_modal import boxes
-from hotc_modal.errors import DataError
+from hotc_modal.errors import DataError, HotcError
 
 IOU_THRESHOLDS = np.arange(1, 51) / 50
 DISTANCE_THRESHOLDS = np.arange(0, 51)
@@ -23,6 +23,10 @@ class Protocol(StrEnum):
     DEFAULT = "default"
     TOOLKIT = "toolkit"
 
+    @classmethod
+    def _missing_(cls, value: object) -> "Protocol":
+        raise HotcError(f"unknown protocol {value!r}; use one of {', '.join(cls)}")
+
 
 @dataclass(frozen=True)
 class VideoScores:
@@ -34,6 +38,7 @@ class VideoScores:
     absent: int  # frames whose truth has no target
     sensor: str | None = None
     attributes: tuple[str, ...] = ()
+    simulated: bool = False
 
     @property
     def auc(self) -> float:
@@ -67,6 +72,7 @@ def score_video(
     if Protocol(protocol) is Protocol.TOOLKIT:
         overlap, thresholds = np.where((truth > 0).all(-1), overlap, -1.0), _TOOLKIT_IOU_THRESHOLDS
     else:
+        distance[~boxes.present(predicted)] = np.inf  # Or -1,-1,-1,-1 would find a target in the top left corner.
         overlap, distance, thresholds = overlap[present], distance[present], IOU_THRESHOLDS
     return VideoScores(
         success=(overlap[:, None] >= thresholds).mean(0),
@@ -84,6 +90,12 @@ class Scores:
 
     per_video: Mapping[str, VideoScores]
     protocol: Protocol = Protocol.DEFAULT
+    unmatched: tuple[str, ...] = ()  # results that belong to no video of the truth
+
+    @property
+    def simulated(self) -> bool:
+        """Whether any of the truth came from the simulator."""
+        return any(video.simulated for video in self.per_video.values())
 
     @property
     def success_curve(self) -> np.ndarray:
@@ -138,7 +150,8 @@ class Scores:
         }
 
     def __repr__(self) -> str:
-        return f"Scores(auc={self.auc:.4f}, dp20={self.dp20:.4f}, videos={len(self.per_video)})"
+        note = ", simulated=True" if self.simulated else ""
+        return f"Scores(auc={self.auc:.4f}, dp20={self.dp20:.4f}, videos={len(self.per_video)}{note})"
 
     def _pooled(self, figure: Callable[[VideoScores], float]) -> float:
         videos = self.per_video.values()

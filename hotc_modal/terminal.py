@@ -20,7 +20,7 @@ def console(stderr: bool = False) -> Console:
 def progress(description: str, total: int, enabled: bool = True) -> Iterator[Callable[[int], None]]:
     """Yield `advance(steps)`. A terminal gets a bar with an estimate; a log file gets a line now and then."""
     output = console(stderr=True)
-    columns = (TextColumn(description, markup=False), BarColumn(), MofNCompleteColumn(), TimeRemainingColumn())
+    columns = (TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn(), TimeRemainingColumn())
     started = logged = time.monotonic()
     done = 0
     with Progress(*columns, console=output, transient=True, disable=not (enabled and output.is_terminal)) as bar:
