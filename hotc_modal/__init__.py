@@ -18,11 +18,16 @@ if TYPE_CHECKING:
     from hotc_modal.mosaic import mosaic_to_cube as mosaic_to_cube
     from hotc_modal.sensors import Sensor as Sensor
     from loaders.dataset import Dataset as Dataset
+    from loaders.folds import folds as folds
+    from loaders.folds import hold_out as hold_out
     from loaders.opening import open_dataset as open_dataset
     from loaders.simulator.pasting import paste_occluders as paste_occluders
     from loaders.simulator.scene import Scene as Scene
     from loaders.simulator.tree import simulate as simulate
     from loaders.video import Video as Video
+    from tracker.scoring.bootstrap import paired_bootstrap as paired_bootstrap
+    from tracker.scoring.evaluation import evaluate as evaluate
+    from tracker.scoring.report import write_report as write_report
 
 _MODULES = ("boxes", "masks")
 _HOMES = {
@@ -32,10 +37,15 @@ _HOMES = {
     "Sensor": "hotc_modal.sensors",
     "Video": "loaders.video",
     "cube_to_mosaic": "hotc_modal.mosaic",
+    "evaluate": "tracker.scoring.evaluation",
+    "folds": "loaders.folds",
+    "hold_out": "loaders.folds",
     "mosaic_to_cube": "hotc_modal.mosaic",
     "open_dataset": "loaders.opening",
+    "paired_bootstrap": "tracker.scoring.bootstrap",
     "paste_occluders": "loaders.simulator.pasting",
     "simulate": "loaders.simulator.tree",
+    "write_report": "tracker.scoring.report",
 }
 
 __all__ = ["DataError", "HotcError", "ModelError", *_MODULES, *_HOMES]
