@@ -27,7 +27,7 @@ def command(
 ) -> None:
     """Write simulated videos with exact masks and boxes."""
     counts = _given(videos=videos, frames=frames)
-    options = _given(scenes=scenes or None, sensors=sensors or None, split=split, size=size and _parse_size(size))
+    options = _given(scenes=scenes or None, sensors=sensors or None, split=split, size=_parse_size(size))
     if over is None:
         from loaders.simulator.tree import simulate
 
@@ -46,7 +46,9 @@ def _given(**options: Any) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None}
 
 
-def _parse_size(text: str) -> tuple[int, int]:
+def _parse_size(text: str | None) -> tuple[int, int] | None:
+    if text is None:
+        return None
     if found := re.fullmatch(r"\s*(\d{1,9})\s*[xX\N{MULTIPLICATION SIGN},]\s*(\d{1,9})\s*", text):
         return int(found[1]), int(found[2])
     raise HotcError(f"--size is {text!r}; give the width and height in pixels, such as 96x64")

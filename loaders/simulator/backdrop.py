@@ -45,7 +45,7 @@ def _draw_layout(rng: Generator, size: Size) -> tuple[np.ndarray, np.ndarray]:
     width, height = size
     canvas = np.full((height, width, 2), (0, 170), np.uint8)
 
-    def fill(points: np.ndarray, material: int, tone: float) -> None:
+    def fill(points: np.ndarray, material: int | np.integer, tone: float) -> None:
         corners = np.rint(np.stack([points.real, points.imag], -1)).astype(np.int32)
         cv2.fillPoly(canvas, [corners], (int(material), int(tone)))
 

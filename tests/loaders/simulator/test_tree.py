@@ -127,6 +127,7 @@ def test_a_version_1_record_resumes_and_a_newer_one_is_refused(tmp_path):
         (("--frames", 10_000), "frames is 10000"),
         (("--seed", -1), "seed is -1"),
         (("--size", "96"), "such as 96x64"),
+        (("--size", ""), "such as 96x64"),
         (("--size", "8x64"), "width is 8"),
         (("--scenes", "crossing,rain"), "'rain'"),
         (("--sensors", "swir"), "'swir'"),
