@@ -25,6 +25,8 @@ if TYPE_CHECKING:
     from loaders.simulator.scene import Scene as Scene
     from loaders.simulator.tree import simulate as simulate
     from loaders.video import Video as Video
+    from tracker.hymamba.training import train_hymamba as train_hymamba
+    from tracker.runs.folder import open_run as open_run
     from tracker.scoring.bootstrap import paired_bootstrap as paired_bootstrap
     from tracker.scoring.evaluation import evaluate as evaluate
     from tracker.scoring.report import write_report as write_report
@@ -42,9 +44,11 @@ _HOMES = {
     "hold_out": "loaders.folds",
     "mosaic_to_cube": "hotc_modal.mosaic",
     "open_dataset": "loaders.opening",
+    "open_run": "tracker.runs.folder",
     "paired_bootstrap": "tracker.scoring.bootstrap",
     "paste_occluders": "loaders.simulator.pasting",
     "simulate": "loaders.simulator.tree",
+    "train_hymamba": "tracker.hymamba.training",
     "write_report": "tracker.scoring.report",
 }
 

@@ -2,4 +2,7 @@
 
 import typer
 
+from tracker.hymamba.command import command as hymamba
+
 command = typer.Typer(help="Train a model from a dataset.", rich_markup_mode=None)
+command.command("hymamba")(hymamba)

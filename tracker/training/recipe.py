@@ -1,7 +1,7 @@
 """The settings of the optimiser and its schedule."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from hotc_modal.errors import HotcError
 
@@ -32,6 +32,17 @@ class Recipe:
                 raise HotcError(f"{name} is {getattr(self, name)}; give 0 or more")
         if self.precision not in PRECISIONS:
             raise HotcError(f"unknown precision {self.precision!r}; use one of {', '.join(PRECISIONS)}")
+
+    def stretched(self, steps: int) -> "Recipe":
+        """Give the same schedule over another number of steps."""
+        scale = steps / self.steps
+        return replace(
+            self,
+            steps=steps,
+            warmup_steps=round(self.warmup_steps * scale),
+            drop_step=None if self.drop_step is None else round(self.drop_step * scale),
+            validate_every=math.ceil(self.validate_every * scale),
+        )
 
     def rate(self, step: int) -> float:
         """Give the learning rate of a 0-based step."""
