@@ -1,0 +1,1 @@
+"""Run folders: tracking into one, sharing that work among processes, submitting it and drawing it."""

@@ -1,0 +1,168 @@
+"""Sharing videos among processes through file locks.
+
+The system frees a lock when its holder dies, so there is no process group to join and no stale claim to clear.
+"""
+
+import hashlib
+import json
+import os
+import uuid
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+
+from filelock import BaseFileLock, FileLock, Timeout
+
+from hotc_modal import terminal
+from hotc_modal.errors import describe
+from hotc_modal.files import write_text
+from loaders.video import Video
+
+Work = Callable[[Iterator[Video], Callable[[int], None]], Iterable[tuple[Video, Exception | None]]]
+
+
+def is_leader() -> bool:
+    """Tell whether this is the process that reports. One that torchrun did not start is."""
+    return _place()[0] == 0
+
+
+def own_device(device: str) -> str:
+    """Give each of torchrun's processes on a machine a GPU of its own, unless `device` names one."""
+    if device in ("auto", "cuda") and "LOCAL_RANK" in os.environ:
+        import torch
+
+        if torch.cuda.is_available():
+            index = int(os.environ["LOCAL_RANK"]) % torch.cuda.device_count()
+            torch.cuda.set_device(index)
+            return f"cuda:{index}"
+    return device
+
+
+def deal(videos: Iterable[Video], processes: int, length: Callable[[Video], int] = len) -> list[list[Video]]:
+    """Give each video, longest first, to the process that has the fewest frames so far."""
+    hands: list[list[Video]] = [[] for _ in range(processes)]
+    loads = [0] * processes
+    for video in sorted(videos, key=lambda video: (-length(video), video.name)):
+        lightest = loads.index(min(loads))
+        hands[lightest].append(video)
+        loads[lightest] += length(video)
+    return hands
+
+
+def share_videos(
+    videos: Sequence[Video],
+    folder: Path,
+    work: Work,
+    is_done: Callable[[Video], bool],
+    description: str,
+    length: Callable[[Video], int] = len,
+) -> Iterator[tuple[Video, str]]:
+    """Get each video done by exactly one of the processes that call this on `folder`, and show the progress.
+
+    `work(videos, advance)` draws videos as it has room, stores each result, and only then yields the video with None,
+    or with the error that stopped it. It can be called several times. A process takes its own hand first, and then
+    whatever nobody holds. The leader stays until every video has ended, and yields each failed one with its message.
+    The others yield nothing, because torchrun stops every process as soon as one exits with an error.
+    """
+    rank, processes = _place()
+    claims = _Claims(folder, videos)
+    hands = deal(videos, processes, length)
+    # Others are busy at the long end of their hands, so help starts from the short end.
+    waiting = [*hands[rank], *sorted((v for hand in hands if hand is not hands[rank] for v in hand), key=length)]
+    turn = hands[rank]
+
+    def claimed(advance: Callable[[int], None]) -> Iterator[Video]:
+        for video in turn:
+            if claims.take(video):
+                if claims.failure(video) is None and not is_done(video):
+                    yield video
+                    continue
+                claims.release(video)
+                waiting.remove(video)
+            advance(length(video))
+
+    reported: set[str] = set()
+
+    def failures(candidates: Iterable[Video]) -> Iterator[tuple[Video, str]]:
+        for video in candidates if rank == 0 else ():
+            if video.name not in reported and (message := claims.failure(video)) is not None:
+                reported.add(video.name)
+                yield video, message
+
+    try:
+        while waiting:
+            is_last = len(turn) == len(waiting)
+            with terminal.progress(description, sum(map(length, turn)), enabled=rank == 0) as advance:
+                for video, error in work(claimed(advance), advance):
+                    claims.release(video, error)
+                    waiting.remove(video)
+                    yield from failures([video])
+            if waiting and is_last:
+                if rank:
+                    return
+                terminal.console(stderr=True).print(f"Waiting for another process to finish {waiting[0].name}")
+                claims.wait(waiting[0])  # Holding no claim, so two leaders cannot wait for each other.
+            turn = list(waiting)
+        yield from failures(videos)
+    finally:
+        claims.release_all()
+
+
+def any_claimed(folder: Path) -> bool:
+    """Tell whether some process is at work on a video."""
+    try:
+        for path in folder.glob("*.lock"):
+            with FileLock(path, blocking=False):
+                pass
+    except Timeout:
+        return True
+    return False
+
+
+def _place() -> tuple[int, int]:
+    """Give this process's rank, and how many there are."""
+    if "RANK" in os.environ and "WORLD_SIZE" in os.environ:
+        return int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"])
+    return 0, 1
+
+
+class _Claims:
+    """A lock for each video, and beside it the reason why it last failed, so that no other process tries it again."""
+
+    def __init__(self, folder: Path, videos: Iterable[Video]) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        self._folder = folder
+        self._held: dict[str, BaseFileLock] = {}
+        self._earlier = {self._note(video) for video in videos}  # An earlier run's failures are tried again.
+
+    def take(self, video: Video) -> bool:
+        lock = FileLock(self._path(video, ".lock"), thread_local=False)
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            return False
+        self._held[video.name] = lock
+        return True
+
+    def wait(self, video: Video) -> None:
+        with FileLock(self._path(video, ".lock")):
+            pass
+
+    def release(self, video: Video, error: Exception | None = None) -> None:
+        if error is not None:
+            write_text(self._path(video, ".failed"), json.dumps([describe(error), uuid.uuid4().hex]))
+        self._held.pop(video.name).release()
+
+    def release_all(self) -> None:
+        while self._held:
+            self._held.popitem()[1].release()
+
+    def failure(self, video: Video) -> str | None:
+        note = self._note(video)
+        return None if note is None or note in self._earlier else json.loads(note)[0]
+
+    def _note(self, video: Video) -> str | None:
+        path = self._path(video, ".failed")
+        return path.read_text() if path.exists() else None
+
+    def _path(self, video: Video, suffix: str) -> Path:
+        return self._folder / f"{hashlib.sha256(ascii((video.split, video.name)).encode()).hexdigest()[:32]}{suffix}"
