@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 
 from hotc_modal.errors import DataError
@@ -30,7 +31,7 @@ class Found:
     pictures: list[Place] = field(default_factory=list)
     mosaics: list[Place] = field(default_factory=list)
     home: Place | None = None
-    movie: Path | None = None
+    movies: list[Path] = field(default_factory=list)
 
 
 def find_videos(root: Path, split: str | None = None) -> list[Found]:
@@ -40,7 +41,7 @@ def find_videos(root: Path, split: str | None = None) -> list[Found]:
     Download parts of another split than `split` are no error.
     """
     if root.is_file() and root.suffix.lower() != ".zip":
-        return [Found(None, None, root.stem, movie=root)] if root.suffix.lower() in MOVIE_SUFFIXES else []
+        return [Found(None, None, root.stem, movies=[root])] if root.suffix.lower() in MOVIE_SUFFIXES else []
     top = Place(root, "" if root.is_file() else None)
     if top.inner is not None and _DOWNLOAD_PART.fullmatch(root.name):
         raise _unpack_first(root)
@@ -82,11 +83,10 @@ class _Search:
             else:
                 others.append(child)
         is_official = len(others) < len(children)
-        if not is_official and _is_clip(listing):
-            self._add(_clip_top(place), None, _clip_top(place).name, True)
+        clips_before = len(self.plain)
         for name in listing.files if place.inner is None else ():
             if (path := place.path / name).suffix.lower() in MOVIE_SUFFIXES:
-                self.plain.setdefault((None, None, path.stem), Found(None, None, path.stem, movie=path))
+                self.plain.setdefault((None, None, path.stem), Found(None, None, path.stem)).movies.append(path)
         for child in others if depth < _MAX_DEPTH else ():
             if self._is_worth_visiting(child, is_official, listing):
                 try:
@@ -96,12 +96,16 @@ class _Search:
                         raise
                     if child.inner == "":  # Reading this clip will say what is wrong with its zip.
                         self._add(child, None, child.name, True)
+        if not is_official and _is_clip(listing, has_others=len(self.plain) > clips_before):
+            self._add(_clip_top(place), None, _clip_top(place).name, True)
 
     def _is_worth_visiting(self, child: Place, beside_sensors: bool, siblings: Listing) -> bool:
         if self.sensor:
             return self.title is None and _split_name(child.name) == "update"
         if child.inner == "":
             return child.name not in siblings.folders and not beside_sensors
+        if child.path.is_symlink() and child.path.parent.resolve().is_relative_to(child.path.resolve()):
+            return False  # It leads back up.
         return child.name.lower() not in (*LABEL_FOLDERS, "img")
 
     def _visit_sensor(self, place: Place, sensor: Sensor, is_colour: bool) -> None:
@@ -155,8 +159,10 @@ def _split_name(folder: str) -> str | None:
     return _SPLIT_SPELLINGS.get(match[1].lower(), match[1].lower()) if match else None
 
 
-def _is_clip(listing: Listing) -> bool:
-    return "img" in listing.folders or any(map(is_frame_name, listing.files))
+def _is_clip(listing: Listing, has_others: bool) -> bool:
+    """One numbered picture beside other clips is a screenshot or the like."""
+    frames = list(islice(filter(is_frame_name, listing.files), 2))
+    return "img" in listing.folders or len(frames) > has_others
 
 
 def _clip_top(place: Place) -> Place:

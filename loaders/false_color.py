@@ -1,5 +1,6 @@
 """A three-channel view for videos that come as mosaics only."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,9 +14,15 @@ class Stretch:
     high: np.ndarray  # (3,)
 
     @classmethod
-    def fit(cls, cube: np.ndarray) -> "Stretch":
-        """Span the 1st to the 99.5th percentile, which hot pixels do not reach."""
-        low, high = np.percentile(_three_channels(cube), [1, 99.5], axis=(0, 1)).astype(np.float32)
+    def fit(cls, cube: Callable[[int], np.ndarray], frames: int) -> "Stretch":
+        """Span the first frame's 1st to 99.5th percentile, which hot pixels do not reach.
+
+        A video can start black, so blank frames are passed over in growing steps.
+        """
+        for step in range(frames.bit_length()):
+            low, high = np.percentile(_three_channels(cube(2**step - 1)), [1, 99.5], axis=(0, 1)).astype(np.float32)
+            if (high - low).max() >= 1:
+                break
         return cls(low, np.maximum(high, low + 1))
 
     def __call__(self, cube: np.ndarray) -> np.ndarray:

@@ -109,7 +109,7 @@ class FileImagery(Imagery):
 
     @cached_property
     def _stretch(self) -> Stretch:
-        return Stretch.fit(self.cube(0, (0, 0, *self.size)))
+        return Stretch.fit(lambda index: self.cube(index, (0, 0, *self.size)), len(self))
 
     def _cube_size(self, mosaic_shape: tuple[int, ...], source: str) -> tuple[int, int]:
         try:

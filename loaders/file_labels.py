@@ -18,6 +18,7 @@ from loaders.places import Place
 from loaders.video import Imagery, Labels
 
 ATTRIBUTES = ("BC", "DEF", "FM", "IPR", "IV", "LR", "MB", "OCC", "OPR", "OV", "SV")
+_INIT_FILE = "init_rect.txt"
 
 
 class FileLabels(Labels):
@@ -95,13 +96,15 @@ class FileLabels(Labels):
         folders = self._imagery.folders if isinstance(self._imagery, FileImagery) else []
         layers = [folder.beside for folder in folders]
         layers[1:1] = [beside_frames(place, place.list()) for place in self._above]
+        if len(folders) > 1 and any(name in layer for layer in layers[:-1] for name in TRUTH_FILES):
+            layers[-1] = {name: file for name, file in layers[-1].items() if name not in (_INIT_FILE, *TRUTH_FILES)}
         for layer in reversed(layers):
             files |= layer
         return files
 
     @cached_property
     def _own_first_box(self) -> np.ndarray | None:
-        own = self._boxes("init_rect.txt", *TRUTH_FILES)
+        own = self._boxes(_INIT_FILE, *TRUTH_FILES)
         return own[0][0] if own else None
 
     @cached_property

@@ -42,9 +42,9 @@ class FrameFiles:
         """Give a frame's file as it is stored."""
         return self.place.read(self.name(index))
 
-    def stamps(self) -> list[tuple[int, int]]:
-        """Give numbers that change when any file does."""
-        return [self.place.stamp(self.name(index)) for index in range(len(self))]
+    def stamps(self) -> tuple[tuple[int, int], ...]:
+        """Give each file's size and a number that changes when the file does."""
+        return self.place.stamps(map(self.name, range(len(self))))
 
     def check_complete(self, strided: bool) -> None:
         """Refuse a gap in the numbers. With `strided`, frames may have been taken at even steps."""

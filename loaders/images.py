@@ -23,7 +23,9 @@ def _opened(content: bytes, source: object) -> Iterator[Image.Image]:
             yield image
     except Image.DecompressionBombError:
         raise DataError(f"{source}: more than {MAX_SIDE} pixels a side; scale the frames down") from None
-    except (OSError, SyntaxError):
+    except DataError:
+        raise
+    except (OSError, SyntaxError, ValueError):
         raise DataError(f"{source}: {damage(content[:64], 'image')}; download or restore it") from None
 
 
@@ -53,6 +55,8 @@ def decode_picture(content: bytes, source: object) -> np.ndarray:
 def decode_mosaic(content: bytes, source: object) -> np.ndarray:
     """Give a raw frame `(rows, columns)` as uint16, or as uint8 if that is how it was saved."""
     with _opened(content, source) as image:
+        image.verify()  # Decoding skips PNG's checksums, and would turn one damaged byte into wrong spectra.
+    with _opened(content, source) as image:
         if image.mode not in ("L", "I;16", "I;16B"):
             raise DataError(f"{source}: a {image.mode} picture, where a raw mosaic has one channel; use the raw frames")
         return np.asarray(image, dtype=np.uint8 if image.mode == "L" else np.uint16)
@@ -65,7 +69,8 @@ def decode_mask(content: bytes, source: object) -> np.ndarray:
     if mode in ("RGBA", "LA"):
         values = values[..., -1] if values[..., -1].min() < 255 else values[..., :-1]
     if values.ndim == 3:
-        values = values.max(-1)
+        is_grey = (values == values[..., :1]).all()
+        values = values[..., 0] if is_grey else values @ np.array([1 << 16, 1 << 8, 1])
     levels = np.unique(values[values > 0])
     if len(levels) > 1 and levels[-1] == _VOID:
         if mode != "P":  # Soft edges.

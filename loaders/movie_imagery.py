@@ -17,13 +17,17 @@ from loaders.images import check_size
 from loaders.video import Imagery
 
 _RECENT_FRAMES = 32
+_SLACK_SECONDS = 0.25
 
 
 class MovieImagery(Imagery):
-    """Reading in order is fast; a jump decodes from the key frame before it."""
+    """Reading in order is fast; a jump decodes from the key frame before it.
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    `namesakes` are other files that would give the video the same name.
+    """
+
+    def __init__(self, path: Path, *namesakes: Path) -> None:
+        self.path, self._namesakes = path, namesakes
 
     def __len__(self) -> int:
         return len(self._times)
@@ -44,13 +48,20 @@ class MovieImagery(Imagery):
     @cached_property
     def _times(self) -> np.ndarray:
         """Each frame's time stamp. Headers miscount frames, so the packets are counted."""
+        if self._namesakes:
+            raise DataError(f"{self.path}: this video is also at {self._namesakes[0]}; rename one, or open one file")
         with self._reported(), av.open(str(self.path)) as container:
             stream = container.streams.video[0]
-            check_size(stream.width, stream.height, self.path)
-            packets = [(packet.pts, packet.is_discard) for packet in container.demux(stream) if packet.size]
-            times = [time for time, discarded in packets if not discarded]
-            if stream.frames > len(packets) and "mp4" in container.format.name:
-                raise DataError(f"{self.path}: holds {len(packets)} of its {stream.frames} frames; copy it again")
+            check_size(stream.codec_context.width, stream.codec_context.height, self.path)
+            times, packets, seconds = [], 0, 0.0
+            for packet in container.demux():
+                if packet.pts is not None and packet.time_base:
+                    seconds = max(seconds, float((packet.pts + (packet.duration or 0)) * packet.time_base))
+                if packet.size and packet.stream.index == stream.index:
+                    packets += 1
+                    times += [] if packet.is_discard else [packet.pts]
+            if _is_cut_off(container, packets, seconds):
+                raise DataError(f"{self.path}: ends early, after {packets} frames; copy it again")
         if not times or None in times:
             raise DataError(f"{self.path}: has no frames with time stamps; convert it to MP4")
         return np.sort(np.array(times))
@@ -61,6 +72,16 @@ class MovieImagery(Imagery):
             yield
         except (av.FFmpegError, LookupError):
             raise DataError(f"{self.path}: a truncated or damaged video; copy or convert it again") from None
+
+
+def _is_cut_off(container: av.container.InputContainer, packets: int, seconds: float) -> bool:
+    """Compare what was found with what the header promises. Only MP4 counts its frames exactly."""
+    stream = container.streams.video[0]
+    if "mp4" in container.format.name:
+        return stream.frames > packets
+    if container.format.name == "avi":
+        return stream.frames * (stream.time_base or 0) > seconds + _SLACK_SECONDS
+    return (container.duration or 0) / av.time_base > seconds + _SLACK_SECONDS
 
 
 class _Decoder:

@@ -60,10 +60,10 @@ def _tree_videos(root: Path, split: str | None, sensor: Sensor | None, offset: t
 
 
 def _video(found: Found, table: Path | None, raw_sensor: Sensor | None, offset: tuple[int, int] | None) -> Video:
-    if found.movie:
+    if not (found.pictures or found.mosaics):  # Frames taken from a video file win: they can have labels.
         from loaders.movie_imagery import MovieImagery  # PyAV is slow to import.
 
-        return Video(found.title, None, found.split, MovieImagery(found.movie), Labels())
+        return Video(found.title, None, found.split, MovieImagery(*found.movies), Labels())
     sensor = found.sensor or raw_sensor
     pictures, mosaics = (found.pictures, found.mosaics) if found.sensor or not sensor else ([], found.pictures)
     imagery = FileImagery(pictures, mosaics, sensor, offset, from_first=found.sensor is not None)

@@ -4,6 +4,8 @@ import os
 import zipfile
 import zlib
 from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path, PurePosixPath
@@ -12,7 +14,7 @@ from typing import NamedTuple
 from hotc_modal.errors import DataError
 
 MAX_FILE_BYTES = 2**30
-_OPEN_ZIPS = 64
+_OPEN_ZIPS = 16  # Each holds its table of contents in memory, in every worker.
 
 
 class Listing(NamedTuple):
@@ -54,44 +56,47 @@ class Place:
 
     def list(self) -> Listing:
         """List this folder."""
-        if self.inner is not None:
-            return _archive(self.path).listings.get(self.inner, Listing([], []))
         listing = Listing([], [])
-        with os.scandir(self.path) as entries:
-            for entry in entries:
-                if _is_wanted(entry.name):
-                    (listing.folders if entry.is_dir() else listing.files).append(entry.name)
+        with self._reported():
+            if self.inner is not None:
+                return _archive(self.path).listings.get(self.inner, listing)
+            with os.scandir(self.path) as entries:
+                for entry in entries:
+                    if _is_wanted(entry.name):
+                        (listing.folders if entry.is_dir() else listing.files).append(entry.name)
         return listing
 
     def read(self, name: str) -> bytes:
         """Read a file in this folder."""
-        try:
-            if self.size(name) > MAX_FILE_BYTES:
-                raise DataError(f"{self}/{name}: larger than {MAX_FILE_BYTES >> 20} MiB, so not a frame or box file")
+        if self.stamps([name])[0][0] > MAX_FILE_BYTES:
+            raise DataError(f"{self}/{name}: larger than {MAX_FILE_BYTES >> 20} MiB, so not a frame or box file")
+        with self._reported(name):
             if self.inner is None:
                 return (self.path / name).read_bytes()
             archive = _archive(self.path)
             return archive.file.read(archive.members[self._member(name)])
-        except (FileNotFoundError, KeyError):
-            raise DataError(f"{self}/{name}: the file has gone; restore it") from None
+
+    def stamps(self, names: Iterable[str]) -> tuple[tuple[int, int], ...]:
+        """Give each file's size and a number that changes when the file does, without reading any."""
+        with self._reported():
+            if self.inner is None:
+                statuses = map(os.stat, map(f"{self.path}{os.sep}".__add__, names))  # Thrice as fast as with Path.
+                return tuple((status.st_size, status.st_mtime_ns) for status in statuses)
+            members = map(_archive(self.path).members.__getitem__, map(self._member, names))
+            return tuple((member.file_size, member.CRC) for member in members)
+
+    @contextmanager
+    def _reported(self, name: str = "") -> Iterator[None]:
+        try:
+            yield
+        except FileNotFoundError as error:
+            raise DataError(f"{error.filename}: it has gone, or is a broken link; restore it") from None
+        except KeyError as error:
+            raise DataError(f"{self.path}: {error} has gone from the zip; restore it") from None
         except (zipfile.BadZipFile, zlib.error, EOFError) as error:
             raise DataError(f"{self}/{name}: damaged inside the zip ({error}); download the zip again") from None
         except RuntimeError as error:  # Encryption, or a compression that zipfile lacks.
             raise DataError(f"{self.path}: cannot be read in place ({error}); unpack it") from None
-
-    def size(self, name: str) -> int:
-        """Give a file's size in bytes."""
-        if self.inner is None:
-            return (self.path / name).stat().st_size
-        return _archive(self.path).members[self._member(name)].file_size
-
-    def stamp(self, name: str) -> tuple[int, int]:
-        """Give two numbers that change when the file does, without reading it."""
-        if self.inner is None:
-            status = (self.path / name).stat()
-            return status.st_size, status.st_mtime_ns
-        member = _archive(self.path).members[self._member(name)]
-        return member.file_size, member.CRC
 
     def _member(self, name: str) -> str:
         return f"{self.inner}/{name}" if self.inner else name

@@ -172,12 +172,13 @@ class Video:
     @property
     def amodal_boxes(self) -> np.ndarray | None:
         """`(N, 4)` official boxes around the whole target, NaN where absent. None where the truth is withheld."""
-        return _with_nan(self.written_boxes)
+        return _with_nan(self.labels.written_boxes)
 
     @property
     def written_boxes(self) -> np.ndarray | None:
         """The official boxes as their file spells them, which the organisers' scoring script depends on."""
-        return self.labels.written_boxes
+        written = self.labels.written_boxes
+        return None if written is None else written.copy()
 
     @property
     def attributes(self) -> tuple[str, ...]:
