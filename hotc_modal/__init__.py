@@ -25,14 +25,21 @@ if TYPE_CHECKING:
     from loaders.simulator.scene import Scene as Scene
     from loaders.simulator.tree import simulate as simulate
     from loaders.video import Video as Video
+    from tracker.base import Tracker as Tracker
     from tracker.hymamba.training import train_hymamba as train_hymamba
+    from tracker.registry import load_tracker as load_tracker
     from tracker.runs.folder import open_run as open_run
+    from tracker.runs.rendering import render as render
     from tracker.scoring.bootstrap import paired_bootstrap as paired_bootstrap
     from tracker.scoring.evaluation import evaluate as evaluate
     from tracker.scoring.report import write_report as write_report
+    from tracker.track import Track as Track
 
 _MODULES = ("boxes", "masks")
 _HOMES = {
+    "Track": "tracker.track",
+    "Tracker": "tracker.base",
+    "load_tracker": "tracker.registry",
     "Dataset": "loaders.dataset",
     "Scene": "loaders.simulator.scene",
     "Scores": "hotc_modal.metrics",
@@ -47,6 +54,7 @@ _HOMES = {
     "open_run": "tracker.runs.folder",
     "paired_bootstrap": "tracker.scoring.bootstrap",
     "paste_occluders": "loaders.simulator.pasting",
+    "render": "tracker.runs.rendering",
     "simulate": "loaders.simulator.tree",
     "train_hymamba": "tracker.hymamba.training",
     "write_report": "tracker.scoring.report",

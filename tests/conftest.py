@@ -43,3 +43,19 @@ def cli(capfd):
         return Outcome(main([str(argument) for argument in arguments]), *capfd.readouterr())
 
     return run
+
+
+@pytest.fixture(scope="session")
+def tiny_sam(tmp_path_factory):
+    """The folder of a tiny SAM 2.1 with random weights, for 64-pixel input."""
+    from tracker.sam.random_models import save_tiny_sam2
+
+    return save_tiny_sam2(tmp_path_factory.mktemp("tiny-sam2"))
+
+
+@pytest.fixture(scope="session")
+def tiny_sam3(tmp_path_factory):
+    """The folder of a tiny whole SAM 3 with random weights, for 112-pixel input."""
+    from tracker.sam.random_models import save_tiny_sam3
+
+    return save_tiny_sam3(tmp_path_factory.mktemp("tiny-sam3"))

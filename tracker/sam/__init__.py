@@ -1,0 +1,1 @@
+"""The SAM engine: model adapters, memory policies and the loop that batches them."""

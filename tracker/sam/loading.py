@@ -1,0 +1,116 @@
+"""Finding a SAM checkpoint and loading every one of its weights."""
+
+import errno
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+from huggingface_hub import snapshot_download
+from huggingface_hub.errors import GatedRepoError, HFValidationError, RepositoryNotFoundError
+from safetensors import SafetensorError
+from torch import nn
+
+from hotc_modal.errors import ModelError
+from hotc_modal.files import StrPath
+from tracker.devices import resolve_device, resolve_dtype
+from tracker.sam.engine import Engine
+from tracker.sam.model import SAM2, SAM3, Family
+from tracker.sam.transformers_model import TransformersModel
+
+DEFAULT_MODEL = "facebook/sam3"
+OPEN_MODEL = "facebook/sam2.1-hiera-tiny"
+MAX_RESOLUTION = 2048
+_FAMILIES = {"sam2_video": SAM2, "sam3_video": SAM3, "sam3_tracker_video": SAM3}
+
+
+def load_engine(
+    model: StrPath | None = None,
+    *,
+    resolution: int | None = None,
+    device: str | torch.device = "auto",
+    dtype: str | torch.dtype = "auto",
+    fast: bool = False,
+    batch_size: int | None = None,
+) -> Engine:
+    """Load a Hub id or a local folder. The resolution is the model's own unless one is given."""
+    target = resolve_device(device)
+    precision = resolve_dtype(dtype, target)
+    path = Path(model or DEFAULT_MODEL).expanduser()
+    name = str(path.resolve()) if path.exists() else str(model or DEFAULT_MODEL)
+    return Engine(TransformersModel(load_network(name, resolution), name, target, precision), batch_size)
+
+
+def load_network(name: str, resolution: int | None = None) -> nn.Module:
+    """Give the stock transformers model, in float32 on the CPU. It is an error for any weight to be missing."""
+    folder = Path(name) if Path(name).exists() else _download(name)
+    if not (folder / "config.json").is_file():
+        raise ModelError(f"{name}: not a folder with a config.json; give one saved by transformers, or a Hub id")
+    with _quiet_transformers():
+        try:
+            config = transformers.AutoConfig.from_pretrained(folder)
+            if (family := _FAMILIES.get(config.model_type)) is None:
+                raise ModelError(f"{name}: a {config.model_type} model, not a SAM video model; try {OPEN_MODEL}")
+            config = getattr(config, "tracker_config", config)
+            if resolution is not None:
+                _set_resolution(config, family, resolution)
+            kind = transformers.Sam2VideoModel if family is SAM2 else transformers.Sam3TrackerVideoModel
+            network, report = kind.from_pretrained(folder, config=config, dtype=torch.float32, output_loading_info=True)
+        except ModelError:
+            raise
+        except (OSError, ValueError, RuntimeError, SafetensorError) as error:
+            raise ModelError(f"{name}: cannot be loaded ({str(error)[:200]}); download it again") from None
+    if missing := sorted(report["missing_keys"]):
+        raise ModelError(f"{name}: lacks {len(missing)} weights, such as {missing[0]}; download it again")
+    return network
+
+
+def _download(name: str) -> Path:
+    try:
+        with nullcontext() if sys.stderr.isatty() else _quiet_transformers():
+            return Path(snapshot_download(name, allow_patterns=["config.json", "*.safetensors", "*.index.json"]))
+    except (HFValidationError, OSError) as error:
+        if getattr(error, "filename", None) or getattr(error, "errno", None) == errno.ENOSPC:  # The local cache.
+            raise
+        if isinstance(error, GatedRepoError) or name == DEFAULT_MODEL:
+            cause = (
+                f"cannot be fetched without access; ask for it at https://huggingface.co/{name} and run `hf auth login`"
+            )
+        elif isinstance(error, HFValidationError | RepositoryNotFoundError):
+            cause = "no such folder, and no such model on the Hub; check the name"
+        else:
+            cause = "cannot be fetched from the Hub; check the name and the connection"
+        other = "" if name == OPEN_MODEL else f", or use --model {OPEN_MODEL}, which works at once"
+        raise ModelError(f"{name}: {cause}{other}") from None
+
+
+def _set_resolution(config: Any, family: Family, resolution: int) -> None:
+    if resolution % family.size_step or not 4 * family.patch <= resolution <= MAX_RESOLUTION:
+        raise ModelError(
+            f"{family.name} takes a resolution that is a multiple of {family.size_step} from {4 * family.patch} to "
+            f"{MAX_RESOLUTION}, not {resolution}; try {'512 or 1024' if family is SAM2 else '336, 672 or 1008'}"
+        )
+    config.image_size = resolution
+    if family is SAM2:  # SAM 3's config passes the size on by itself.
+        grid = resolution // family.patch
+        config.prompt_encoder_config.image_size = resolution
+        config.vision_config.backbone_feature_sizes = [[scale * grid] * 2 for scale in (4, 2, 1)]
+        config.memory_attention_rope_feat_sizes = [grid, grid]
+
+
+@contextmanager
+def _quiet_transformers() -> Iterator[None]:
+    """Its load report lists the detector's unused weights at length; what matters is checked here."""
+    logging = transformers.utils.logging
+    verbosity, had_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(verbosity)
+        if had_bars:
+            logging.enable_progress_bar()
