@@ -35,6 +35,7 @@ class Config:
     # The spectral modules
     sensors: tuple[str, ...] = tuple(Sensor)  # training narrows this to the sensors that it saw
     cubes: bool = True  # False puts the false colour in the cube's place everywhere
+    whiten: bool = False  # give each band as its closeness to the target, in units of the target's own spread
     asd: bool = True  # Table IV
     ssi_layers: int = 4  # Table V
     joint_augment: bool = True  # Table VI
@@ -121,17 +122,19 @@ def _parse(name: str, value: Any, like: Any) -> Any:
 B224 = Config()
 T224 = Config(width=384, depth=12, heads=6, stem_depth=1, templates=1)
 SMALL = Config(
-    search_size=64,
+    search_size=48,
     patch_size=2,
     width=64,
     depth=2,
     heads=2,
     stem_depth=1,
     head_width=64,
-    ssi_layers=2,
+    whiten=True,
+    ssi_layers=1,
     state_size=4,
-    centre_jitter=2.0,
+    centre_jitter=2.5,
     scale_jitter=0.25,
     dense_boxes=True,
     smallest_side=4,
+    size_inertia=0.9,
 )

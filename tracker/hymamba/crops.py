@@ -11,6 +11,7 @@ import numpy as np
 
 from hotc_modal import boxes
 from loaders.video import Region, Video
+from tracker.hymamba.levels import Levels, measure_levels
 
 TEMPLATE_FACTOR, SEARCH_FACTOR = 2.0, 4.0
 
@@ -105,11 +106,11 @@ class Picture:
         # SUTrack divides by `size - 1`. Search crops do not: a box learned that way grows a little on every frame.
         return self.crop(Window.around(box, TEMPLATE_FACTOR), size, box, stretch=size / (size - 1))
 
-    def spectrum(self, box: np.ndarray) -> np.ndarray:
-        """Give the mean `(bands,)` over the middle half of `box`, which holds little background."""
+    def levels(self, box: np.ndarray, whiten: bool) -> Levels:
+        """Measure the middle half of `box`, which holds little background."""
         x, y, width, height = boxes.snap([*(box[:2] + box[2:] / 4), *(box[2:] / 2)], *self.size).astype(int).tolist()
         read = self.read_cube or partial(read_region, self.false_color)
-        return read((x, y, width, height)).mean((0, 1)).astype(np.float32)
+        return measure_levels(read((x, y, width, height)), whiten)
 
 
 def stack(crops: Sequence[Crop]) -> Crop:

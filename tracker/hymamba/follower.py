@@ -10,6 +10,7 @@ from torch import Tensor
 
 from hotc_modal.errors import ModelError
 from tracker.hymamba.crops import SEARCH_FACTOR, Crop, Picture, Window, stack
+from tracker.hymamba.levels import Levels
 from tracker.hymamba.model import Crops, HyMamba
 from tracker.hymamba.runner import FrameStep, GraphedStep, Step
 from tracker.hymamba.ssi import State
@@ -20,7 +21,7 @@ class Target:
     """All that is kept of one video between frames. Its size does not grow."""
 
     sensor: str  # a key of `HyMamba.inputs`
-    spectrum: np.ndarray
+    levels: Levels
     templates: Tensor  # (1, templates, l, D)
     state: State
     box: np.ndarray
@@ -52,15 +53,15 @@ class Follower:
     @torch.no_grad()
     def start(self, sensor: str, picture: Picture, box: np.ndarray) -> Target:
         """Begin a video at `box` in its first frame."""
-        spectrum = picture.spectrum(box)
-        templates = self._template(sensor, picture, box, spectrum)[:, None].repeat(1, self.config.templates, 1, 1)
-        return Target(sensor, spectrum, templates, self.model.first_state(1), box)
+        levels = picture.levels(box, self.config.whiten)
+        templates = self._template(sensor, picture, box, levels)[:, None].repeat(1, self.config.templates, 1, 1)
+        return Target(sensor, levels, templates, self.model.first_state(1), box)
 
     def look(self, target: Target, picture: Picture) -> Sighting:
         """Cut the search crop. This needs no network, so threads can do it for several targets at once."""
         window = Window.around(target.box, SEARCH_FACTOR)
         crop = picture.crop(window, self.config.search_size, target.box)
-        return Sighting(target, picture, window, crop | {"spectrum": target.spectrum})
+        return Sighting(target, picture, window, crop | target.levels)
 
     @torch.no_grad()
     def advance(self, sightings: Sequence[Sighting]) -> None:
@@ -93,11 +94,11 @@ class Follower:
         config = self.config
         due = config.templates > 1 and target.frame % config.template_interval == 0
         if due and target.confidence > config.template_threshold:
-            target.templates[:, 1] = self._template(target.sensor, picture, target.box, target.spectrum)
+            target.templates[:, 1] = self._template(target.sensor, picture, target.box, target.levels)
             target.refreshed = True
 
-    def _template(self, sensor: str, picture: Picture, box: np.ndarray, spectrum: np.ndarray) -> Tensor:
-        crop = picture.template(box, self.config.template_size) | {"spectrum": spectrum}
+    def _template(self, sensor: str, picture: Picture, box: np.ndarray, levels: Levels) -> Tensor:
+        crop = picture.template(box, self.config.template_size) | levels
         with self._precision():
             return self.model.embed_templates(sensor, self._tensors([crop]))
 

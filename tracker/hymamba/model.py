@@ -12,13 +12,12 @@ from hotc_modal.sensors import Sensor
 from tracker.hymamba.config import FALSE_COLOR, Config
 from tracker.hymamba.encoder import Encoder, Patches, Pointwise
 from tracker.hymamba.head import CentreHead, Maps
+from tracker.hymamba.levels import normalise_cube
 from tracker.hymamba.ssi import SsiLayer, State, scan_features
 from tracker.training.weights import ModelFormat, assign_weights
 
 FORMAT = ModelFormat("hotc-modal hymamba", 1)
 COLOR_MEAN, COLOR_DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
-DARK_FLOOR = 0.05  # of the target's mean level; keeps the noise of dark bands out of the logarithm
-SHAPE_GAIN = 4.0  # spectra differ far less in shape than in brightness
 
 
 class Crops(TypedDict):
@@ -26,16 +25,9 @@ class Crops(TypedDict):
 
     false_color: Tensor  # (B, S, S, 3), 0 to 255
     cube: Tensor  # (B, S, S, bands)
-    spectrum: Tensor  # (B, bands), the target's in the first frame
+    spectrum: Tensor  # (B, bands), from `measure_levels`
+    mixing: Tensor  # (B, bands, bands), likewise
     box: Tensor  # (B, 4), in fractions of the crop
-
-
-def normalise_cube(cube: Tensor, spectrum: Tensor) -> Tensor:
-    """Give each pixel's log ratio to the target's first spectrum, which no exposure or bit depth changes."""
-    spectrum = spectrum[:, None, None]
-    floor = DARK_FLOOR * spectrum.mean(-1, keepdim=True).clamp(min=1e-6)
-    ratio = (cube + floor).div_(spectrum + floor).log_()
-    return ratio.sub_(ratio.mean(-1, keepdim=True), alpha=1 - 1 / SHAPE_GAIN).mul_(SHAPE_GAIN)
 
 
 class SensorInput(nn.Module):
@@ -46,7 +38,7 @@ class SensorInput(nn.Module):
 
     def __init__(self, config: Config, bands: int) -> None:
         super().__init__()
-        self.source = config.ssi_source
+        self.source, self.whiten = config.ssi_source, config.whiten
         self.asd = Pointwise(bands, 3) if config.asd else None
         embedded = bands if self.source == "cube" else 3
         self.embedding = Patches(embedded, config.width, config.stride) if config.ssi_layers else None
@@ -56,7 +48,7 @@ class SensorInput(nn.Module):
     def forward(self, crops: Crops, embed: bool) -> tuple[Tensor, Tensor]:
         """Give the `(B, S, S, 6)` joint image and the `(B, L, D)` spectral tokens, of which none unless `embed`."""
         color = (crops["false_color"] - self.mean) / self.deviation
-        cube = normalise_cube(crops["cube"].float(), crops["spectrum"])
+        cube = normalise_cube(crops["cube"], crops["spectrum"], crops["mixing"], self.whiten)
         joint = torch.cat([color, color if self.asd is None else self.asd(cube).float()], -1)
         if not embed or self.embedding is None:
             return joint, joint.new_empty(len(joint), 0, 0)

@@ -11,6 +11,7 @@ from hotc_modal import boxes
 from loaders.video import Video
 from tracker.hymamba.config import FALSE_COLOR, Config
 from tracker.hymamba.crops import SEARCH_FACTOR, Crop, Picture, Window, stack
+from tracker.hymamba.levels import Levels
 
 TEMPLATE_GAP = 200  # frames between the first template and the first search frame, at most
 SEARCH_GAP = 5  # frames between search frames, at most
@@ -87,11 +88,11 @@ class Sampler:
             frame: Picture.of(source.video, frame, config.reads_cubes) for frame in template_frames + search_frames
         }
         # The first template's frame plays the part of a video's frame 0.
-        spectrum = pictures[template_frames[0]].spectrum(truth[template_frames[0]])
+        levels = pictures[template_frames[0]].levels(truth[template_frames[0]], config.whiten)
         grey, mirror_search = rng.random() < GREY_SHARE, rng.random() < 0.5
 
         def augment(crop: Crop, mirror: bool) -> Crop:
-            return _augment(crop, spectrum, rng.uniform(*BRIGHTNESS), grey, mirror)
+            return _augment(crop, levels, rng.uniform(*BRIGHTNESS), grey, mirror)
 
         templates = [
             augment(pictures[frame].template(truth[frame], config.template_size), rng.random() < 0.5)
@@ -112,7 +113,7 @@ class Sampler:
         return Window.around(np.concatenate([box[:2] + (box[2:] - size) / 2 + shift, size]), SEARCH_FACTOR)
 
 
-def _augment(crop: Crop, spectrum: np.ndarray, brightness: float, grey: bool, mirror: bool) -> Crop:
+def _augment(crop: Crop, levels: Levels, brightness: float, grey: bool, mirror: bool) -> Crop:
     color, cube, box = cv2.convertScaleAbs(crop["false_color"], alpha=brightness), crop["cube"], crop["box"]
     if grey:
         color = cv2.cvtColor(cv2.cvtColor(color, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
@@ -120,4 +121,5 @@ def _augment(crop: Crop, spectrum: np.ndarray, brightness: float, grey: bool, mi
         color, cube = cv2.flip(color, 1), cv2.flip(cube, 1)
         box[0] = 1 - box[0] - box[2]
     # A cube is read relative to the spectrum, so dimming that brightens the cube without touching its integers.
-    return {"false_color": color, "cube": cube, "box": box, "spectrum": spectrum / np.float32(brightness)}
+    dimmed = levels | {"spectrum": levels["spectrum"] / np.float32(brightness)}
+    return {"false_color": color, "cube": cube, "box": box, **dimmed}
