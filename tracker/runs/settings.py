@@ -10,7 +10,7 @@ from typing import Any
 from hotc_modal.errors import DataError, HotcError
 from tracker.base import Tracker
 from tracker.runs.folder import CLAIMS_FOLDER, SETTINGS_FILE, SUBMISSION_FILE, SUMMARY_FILE, RunWriter, write_document
-from tracker.runs.sharing import any_claimed, own_device
+from tracker.runs.sharing import any_claimed
 
 _BUILT_IN_EXPANDERS = ("builtin", "none")
 
@@ -32,10 +32,10 @@ class RunOptions:
     batch_size: int | None = None
 
     def load(self) -> Tracker:
-        """Load the tracker onto this process's device."""
+        """Load the tracker. Under torchrun, each process gets a GPU of its own."""
         from tracker.registry import load_tracker
 
-        options = asdict(self) | {"device": own_device(self.device)}
+        options = asdict(self)
         del options["max_frames"]
         return load_tracker(options.pop("tracker"), **options)
 

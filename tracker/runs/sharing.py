@@ -25,18 +25,6 @@ def is_leader() -> bool:
     return _place()[0] == 0
 
 
-def own_device(device: str) -> str:
-    """Give each of torchrun's processes on a machine a GPU of its own, unless `device` names one."""
-    if device in ("auto", "cuda") and "LOCAL_RANK" in os.environ:
-        import torch
-
-        if torch.cuda.is_available():
-            index = int(os.environ["LOCAL_RANK"]) % torch.cuda.device_count()
-            torch.cuda.set_device(index)
-            return f"cuda:{index}"
-    return device
-
-
 def deal(videos: Iterable[Video], processes: int, length: Callable[[Video], int] = len) -> list[list[Video]]:
     """Give each video, longest first, to the process that has the fewest frames so far."""
     hands: list[list[Video]] = [[] for _ in range(processes)]
