@@ -39,8 +39,9 @@ ABLATIONS = [
 
 
 def batch_for(config, videos):
-    sampler = Sampler([Source.of(video, config) for video in videos[:3]], config)
-    return default_convert(sampler(np.random.default_rng(0), 6))
+    """One sample of each sensor."""
+    drawn = (Sampler([Source.of(video, config)], config)(np.random.default_rng(0), 1) for video in videos[:3])
+    return default_convert({sensor: group for batch in drawn for sensor, group in batch.items()})
 
 
 def frame_inputs(model):
