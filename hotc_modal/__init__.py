@@ -21,6 +21,15 @@ if TYPE_CHECKING:
     from loaders.folds import folds as folds
     from loaders.folds import hold_out as hold_out
     from loaders.opening import open_dataset as open_dataset
+    from loaders.packed.packing import pack as pack
+    from loaders.pytorch.batching import SensorBatchSampler as SensorBatchSampler
+    from loaders.pytorch.batching import collate as collate
+    from loaders.pytorch.datasets import ClipDataset as ClipDataset
+    from loaders.pytorch.datasets import FrameDataset as FrameDataset
+    from loaders.pytorch.transforms import RandomCrop as RandomCrop
+    from loaders.pytorch.transforms import RandomFlip as RandomFlip
+    from loaders.pytorch.transforms import Resize as Resize
+    from loaders.pytorch.transforms import TargetCrop as TargetCrop
     from loaders.simulator.pasting import paste_occluders as paste_occluders
     from loaders.simulator.scene import Scene as Scene
     from loaders.simulator.tree import simulate as simulate
@@ -37,21 +46,30 @@ if TYPE_CHECKING:
 
 _MODULES = ("boxes", "masks")
 _HOMES = {
-    "Track": "tracker.track",
-    "Tracker": "tracker.base",
-    "load_tracker": "tracker.registry",
+    "ClipDataset": "loaders.pytorch.datasets",
     "Dataset": "loaders.dataset",
+    "FrameDataset": "loaders.pytorch.datasets",
+    "RandomCrop": "loaders.pytorch.transforms",
+    "RandomFlip": "loaders.pytorch.transforms",
+    "Resize": "loaders.pytorch.transforms",
     "Scene": "loaders.simulator.scene",
     "Scores": "hotc_modal.metrics",
     "Sensor": "hotc_modal.sensors",
+    "SensorBatchSampler": "loaders.pytorch.batching",
+    "TargetCrop": "loaders.pytorch.transforms",
+    "Track": "tracker.track",
+    "Tracker": "tracker.base",
     "Video": "loaders.video",
+    "collate": "loaders.pytorch.batching",
     "cube_to_mosaic": "hotc_modal.mosaic",
     "evaluate": "tracker.scoring.evaluation",
     "folds": "loaders.folds",
     "hold_out": "loaders.folds",
+    "load_tracker": "tracker.registry",
     "mosaic_to_cube": "hotc_modal.mosaic",
     "open_dataset": "loaders.opening",
     "open_run": "tracker.runs.folder",
+    "pack": "loaders.packed.packing",
     "paired_bootstrap": "tracker.scoring.bootstrap",
     "paste_occluders": "loaders.simulator.pasting",
     "render": "tracker.runs.rendering",

@@ -55,7 +55,7 @@ def find_videos(root: Path, split: str | None = None) -> list[Found]:
         search = _Search(top, split)
     search.visit(search.top, 0)
     beside = search.top.parent
-    if search.title is None and _split_name(search.top.name) == "training" and "update" in beside.list().folders:
+    if search.title is None and split_of_folder(search.top.name) == "training" and "update" in beside.list().folders:
         search.visit(beside.folder("update"), 0)
     return list((search.official | search.updates or search.plain).values())
 
@@ -92,7 +92,7 @@ class _Search:
                 try:
                     self.visit(child, depth + 1)
                 except (DataError, PermissionError):
-                    if (child.inner is None and child.name != "lost+found") or _split_name(child.name):
+                    if (child.inner is None and child.name != "lost+found") or split_of_folder(child.name):
                         raise
                     if child.inner == "":  # Reading this clip will say what is wrong with its zip.
                         self._add(child, None, child.name, True)
@@ -101,7 +101,7 @@ class _Search:
 
     def _is_worth_visiting(self, child: Place, beside_sensors: bool, siblings: Listing) -> bool:
         if self.sensor:
-            return self.title is None and _split_name(child.name) == "update"
+            return self.title is None and split_of_folder(child.name) == "update"
         if child.inner == "":
             return child.name not in siblings.folders and not beside_sensors
         if child.path.is_symlink() and child.path.parent.resolve().is_relative_to(child.path.resolve()):
@@ -139,7 +139,7 @@ class _Search:
         """Give the split that the nearest folder above a video names, and whether the video is in `update`."""
         is_update, unusual = False, None
         for _ in range(_MAX_DEPTH + 3):
-            name = _split_name(place.name)
+            name = split_of_folder(place.name)
             if name and name != "update":
                 return name, is_update
             is_update |= name == "update"
@@ -154,7 +154,8 @@ class _Search:
         return any(map(_HALF_2020.fullmatch, self.top.list().folders))
 
 
-def _split_name(folder: str) -> str | None:
+def split_of_folder(folder: str) -> str | None:
+    """Give the split, or `update`, that a folder's name spells, as `ranking 2` does."""
     match = _SPLIT.fullmatch(folder)
     return _SPLIT_SPELLINGS.get(match[1].lower(), match[1].lower()) if match else None
 

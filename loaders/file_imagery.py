@@ -32,7 +32,7 @@ class FileImagery(Imagery):
         from_first: bool = False,
     ) -> None:
         self._picture_places, self._mosaic_places = pictures, mosaics
-        self._sensor, self._offset, self._from_first = sensor, offset, from_first
+        self._sensor, self.offset, self._from_first = sensor, offset, from_first
 
     @cached_property
     def folders(self) -> list[FrameFolder]:
@@ -91,6 +91,9 @@ class FileImagery(Imagery):
             )
         return picture
 
+    def stored_picture(self, index: int) -> bytes | None:
+        return self.pictures.read(index) if self.pictures else None
+
     def cube(self, index: int, region: Region) -> np.ndarray:
         files = self.folders[-1].frames
         mosaic = decode_mosaic(files.read(index), files.source(index))
@@ -100,12 +103,12 @@ class FileImagery(Imagery):
                 f"{self.size[0]}x{self.size[1]}; replace it with this video's raw frame"
             )
         x, y, width, height = region
-        cube = mosaic_to_cube(mosaic, str(self._sensor), self._offset)
+        cube = mosaic_to_cube(mosaic, str(self._sensor), self.offset)
         return np.ascontiguousarray(cube[y : y + height, x : x + width])
 
     def fingerprint(self) -> str:
         stamps = [folder.frames.stamps() for folder in self.folders]
-        return hashlib.sha256(repr((stamps, self._sensor, self._offset)).encode()).hexdigest()
+        return hashlib.sha256(repr((stamps, self._sensor, self.offset)).encode()).hexdigest()
 
     @cached_property
     def _stretch(self) -> Stretch:
@@ -113,7 +116,7 @@ class FileImagery(Imagery):
 
     def _cube_size(self, mosaic_shape: tuple[int, ...], source: str) -> tuple[int, int]:
         try:
-            return cube_shape(mosaic_shape, str(self._sensor), self._offset)[::-1]
+            return cube_shape(mosaic_shape, str(self._sensor), self.offset)[::-1]
         except DataError as error:
             raise DataError(f"{source}: {error}") from None
 

@@ -29,12 +29,16 @@ class FileLabels(Labels):
     ) -> None:
         self._name, self._split, self._imagery, self._above, self._table = name, split, imagery, above, table
 
+    def __getstate__(self) -> dict:
+        """Leave out what takes memory for each frame, which every spawned worker would hold a copy of."""
+        return {name: value for name, value in vars(self).items() if name not in ("written_boxes", "modal_boxes")}
+
     @cached_property
     def init_box(self) -> np.ndarray | None:
         if self._own_first_box is not None:
             return self._own_first_box
         if self.written_boxes is not None:
-            return self.written_boxes[0]
+            return self.written_boxes[0].copy()
         mask = self.mask(0)
         return boxes.from_mask(mask) if mask is not None and mask.any() else None
 
@@ -54,19 +58,19 @@ class FileLabels(Labels):
 
     @cached_property
     def modal_boxes(self) -> np.ndarray | None:
-        if self._masks is None:
+        if self.mask_files is None:
             return None
         masks = map(self.mask, range(len(self._imagery)))
         return np.array([np.full(4, np.nan) if mask is None else boxes.from_mask(mask) for mask in masks])
 
     @property
     def labelled(self) -> np.ndarray | None:
-        return None if self._masks is None else np.isin(np.arange(len(self._imagery)), self._masks[1])
+        return None if self.mask_files is None else np.isin(np.arange(len(self._imagery)), self.mask_files[1])
 
     def mask(self, index: int) -> np.ndarray | None:
-        if self._masks is None or index not in self._masks[1]:
+        if self.mask_files is None or index not in self.mask_files[1]:
             return None
-        files, position = self._masks[0], self._masks[1].index(index)
+        files, position = self.mask_files[0], self.mask_files[1].index(index)
         mask = decode_mask(files.read(position), files.source(position))
         if mask.shape[::-1] != (size := self._imagery.size):
             raise DataError(
@@ -105,10 +109,10 @@ class FileLabels(Labels):
     @cached_property
     def _own_first_box(self) -> np.ndarray | None:
         own = self._boxes(_INIT_FILE, *TRUTH_FILES)
-        return own[0][0] if own else None
+        return own[0][0].copy() if own else None
 
     @cached_property
-    def _masks(self) -> tuple[FrameFiles, Sequence[int]] | None:
+    def mask_files(self) -> tuple[FrameFiles, Sequence[int]] | None:
         """The mask files, and the frame that each belongs to."""
         if "masks" not in self._files or not isinstance(self._imagery, FileImagery):
             return None

@@ -12,6 +12,7 @@ from loaders.places import damage
 
 MAX_SIDE = 8192
 _FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP")
+_NOISE = 16  # How far JPEG moves a mask's black and white.
 _VOID = 255  # DAVIS and YouTube-VOS mark pixels to ignore with this palette index.
 
 
@@ -62,8 +63,11 @@ def decode_mosaic(content: bytes, source: object) -> np.ndarray:
         return np.asarray(image, dtype=np.uint8 if image.mode == "L" else np.uint16)
 
 
-def decode_mask(content: bytes, source: object) -> np.ndarray:
-    """Give `(H, W)` bool from a binary, 0/255, palette, colour or cut-out mask of one object."""
+def decode_mask(content: bytes, source: object, value: int | None = None) -> np.ndarray:
+    """Give `(H, W)` bool from a binary, 0/255, palette, colour or cut-out mask of one object.
+
+    `value` picks one object out of several, by its palette index or grey level, or as 0xRRGGBB.
+    """
     with _opened(content, source) as image:
         mode, values = image.mode, np.asarray(image)
     if mode in ("RGBA", "LA"):
@@ -71,11 +75,26 @@ def decode_mask(content: bytes, source: object) -> np.ndarray:
     if values.ndim == 3:
         is_grey = (values == values[..., :1]).all()
         values = values[..., 0] if is_grey else values @ np.array([1 << 16, 1 << 8, 1])
+    if value is not None:
+        return values == value
+    if mode == "1":
+        return values.view(np.uint8) > 0  # Pillow's True is the byte 255, which torch and pycocotools misread.
     levels = np.unique(values[values > 0])
     if len(levels) > 1 and levels[-1] == _VOID:
-        if mode != "P":  # Soft edges.
+        if mode == "P":
+            levels = levels[:-1]
+        elif _has_soft_edges(values):
             return values > 127
-        levels = levels[:-1]
     if len(levels) > 1:
-        raise DataError(f"{source}: holds several objects (values {levels[:6].tolist()}); keep one object in a mask")
+        raise DataError(
+            f"{source}: holds several objects or a photograph (values {levels[:6].tolist()}); keep one object in a mask"
+        )
     return values == levels[0] if len(levels) else np.zeros(values.shape, bool)
+
+
+def _has_soft_edges(values: np.ndarray) -> bool:
+    """Tell a blurred or compressed outline, whose greys are few and never flat, from a second object."""
+    grey = (values > _NOISE) & (values < 255 - _NOISE)
+    corner = values[:-2, :-2]
+    flat = grey[:-2, :-2] & (corner == values[2:, :-2]) & (corner == values[:-2, 2:]) & (corner == values[2:, 2:])
+    return bool(grey.mean() < 0.1 and flat.sum() <= 0.1 * grey.sum())

@@ -10,6 +10,7 @@ from loaders.dataset import Dataset
 from loaders.discovery import Found, find_videos
 from loaders.file_imagery import FileImagery
 from loaders.file_labels import FileLabels
+from loaders.packed.reading import packed_videos
 from loaders.video import Labels, Video
 
 
@@ -37,13 +38,18 @@ def open_dataset(
         raise DataError(f"{path}: no such file or folder; check the path")
     if mosaic_offset is not None and sensor is None:
         raise HotcError("a mosaic offset needs a sensor; give both")
-    videos = _tree_videos(path, split, None if sensor is None else Sensor(sensor), mosaic_offset)
+    camera = None if sensor is None else Sensor(sensor)
+    videos = packed_videos(path, _tree_videos) or _tree_videos(path, split, camera, mosaic_offset)
     if not videos:
         raise NoVideosError(
             f"{path}: holds no video; give a folder with HSI-VIS, HSI-NIR or HSI-RedNIR below it, "
             "a packed cache, a folder of numbered frames or a video file"
         )
     videos.sort(key=lambda video: (video.split or "", video.name))
+    if annotations is not None:
+        from loaders.release import joining, reader  # PyArrow is slow to import.
+
+        videos = joining.join(videos, reader.open_release(annotations))
     return Dataset(videos, path).select(sensor, split)
 
 

@@ -3,6 +3,7 @@
 import operator
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,6 +12,9 @@ from hotc_modal import boxes
 from hotc_modal.errors import DataError, HotcError
 from hotc_modal.names import video_name
 from hotc_modal.sensors import Sensor
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 Region = tuple[int, int, int, int]
 
@@ -42,6 +46,10 @@ class Imagery(ABC):
     @abstractmethod
     def false_color(self, index: int) -> np.ndarray:
         """Give `(H, W, 3)` uint8."""
+
+    def stored_picture(self, index: int) -> bytes | None:
+        """Give the false-colour file's own bytes, or None where the frame has no file of its own."""
+        return None
 
     def cube(self, index: int, region: Region) -> np.ndarray:
         """Give `(h, w, B)` for a region inside the frame."""
@@ -194,6 +202,12 @@ class Video:
     def annotation_only(self) -> bool:
         """Whether fitting and model selection must leave this video alone."""
         return self.labels.annotation_only
+
+    def plot(self, index: int = 0) -> "Figure":
+        """Draw a frame with its mask and both boxes, beside the target's spectrum, and give the Matplotlib figure."""
+        from loaders.plotting import plot_frame  # Matplotlib is slow to import.
+
+        return plot_frame(self, self._frame(index))
 
     def _frame(self, index: int) -> int:
         if not -len(self) <= operator.index(index) < len(self):

@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageFilter
 
 import hotc_modal as hm
+from loaders.images import decode_mask
 from tests.loaders.trees import Known, box_text, encoded, under, write
 
 KNOWN = Known()
@@ -128,12 +129,21 @@ def test_masks_are_read_however_they_are_saved(tmp_path, save):
         ("0001.png", np.ones((32, 48), bool), "a 48x32 mask for a 12x8 frame"),
         ("0001.png", np.arange(96, dtype=np.uint8).reshape(8, 12) % 3, "several objects"),
         ("0001.png", np.eye(3, dtype=np.uint8)[np.arange(96).reshape(8, 12) % 2] * 128, "several objects"),
+        ("0001.png", np.linspace(0, 255, 96).astype(np.uint8).reshape(8, 12), "or a photograph"),
+        ("0001.png", np.pad(np.repeat(np.uint8([[128, 255]] * 3), 3, 1), ((0, 5), (0, 6))), "several objects"),
         ("0009.png", KNOWN.mask(0), "no frame has this number"),
     ],
 )
 def test_a_mask_that_does_not_fit_is_refused(tmp_path, name, mask, cause):
     with pytest.raises(hm.DataError, match=f"{name}: .*{cause}"):
         with_files(tmp_path, {f"masks/{name}": encoded(mask)}).mask(0)
+
+
+def test_a_blurred_mask_is_cut_at_half_and_a_value_picks_one_object():
+    mask = np.pad(np.ones((20, 30), bool), 25)
+    blurred = Image.fromarray(mask * np.uint8(255)).filter(ImageFilter.GaussianBlur(1))
+    assert hm.masks.iou(decode_mask(encoded(blurred), "blurred"), mask) > 0.98
+    assert np.array_equal(decode_mask(encoded(palette(mask + 1)), "two objects", value=2), mask)
 
 
 def test_masks_counted_from_zero_match_frames_counted_from_one(tmp_path):

@@ -1,0 +1,150 @@
+"""`pack`: deciding what to write, and carrying on past a bad video."""
+
+import os
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from hotc_modal import terminal
+from hotc_modal.errors import DataError, HotcError, describe
+from hotc_modal.files import StrPath, atomic_path, exclusive
+from hotc_modal.sensors import Sensor
+from loaders.opening import find_beside, open_dataset
+from loaders.packed.container import Container, UnusableError, close_files
+from loaders.packed.manifest import MANIFEST, Entry, Origin, read_manifest, write_manifest
+from loaders.packed.reading import PackedImagery
+from loaders.packed.source import changed_parts, digests
+from loaders.packed.writing import expected_bytes, write_video
+from loaders.video import Video
+
+_MAX_THREADS = 8  # Compressing takes a sixth of the time and is not parallel, so more would wait.
+
+
+class PackError(DataError):
+    """Some videos could not be packed. The others were. `problems` has a line for each."""
+
+    def __init__(self, problems: list[str]) -> None:
+        super().__init__(problems[0] + (f" (and {len(problems) - 1} more videos)" if len(problems) > 1 else ""))
+        self.problems = problems
+
+
+class _Job(NamedTuple):
+    video: Video
+    path: Path
+    digests: dict[str, str]
+    size: int
+
+
+def pack(
+    root: StrPath,
+    out: StrPath,
+    split: str | None = None,
+    videos: Iterable[str] | str | None = None,
+    *,
+    sensor: str | None = None,
+    mosaic_offset: tuple[int, int] | None = None,
+    workers: int | None = None,
+    progress: bool = False,
+) -> Path:
+    """Copy the videos under `root` into the lossless cache `out`, and return that folder, for `open_dataset`.
+
+    Running it again packs only what is missing or has changed. `videos` are names; `workers` are decoding threads, by
+    default one for each core. The other arguments are those of `open_dataset`.
+    """
+    if workers is not None and workers < 1:
+        raise HotcError(f"{workers} workers cannot pack; give 1 or more")
+    data = open_dataset(root, split, sensor=sensor, mosaic_offset=mosaic_offset).select(names=videos)
+    source, cache = Path(root).expanduser().resolve(), Path(out).expanduser().absolute()
+    if any(isinstance(video.imagery, PackedImagery) for video in data):
+        raise HotcError(f"{source}: is a packed cache already; copy it, or pack its source")
+    _check_is_ours(cache)
+    offset = None if mosaic_offset is None else (int(mosaic_offset[0]), int(mosaic_offset[1]))
+    origin = Origin(str(data.root), None if sensor is None else Sensor(sensor), offset)
+    problems: list[str] = []
+    with exclusive(cache):
+        earlier = read_manifest(cache) if (cache / MANIFEST).exists() else []
+        entries = {path: entry for entry in earlier if (path := entry.path(cache)).exists()}
+        jobs = []
+        with terminal.progress("Comparing", len(data), progress) as advance:
+            for video in data:
+                entry = Entry(video.title, video.sensor, video.split, origin)
+                path = entry.path(cache)
+                listed = entries.setdefault(path, entry)
+                with _noted(problems):
+                    jobs += _plan(video, path, listed.origin, origin)
+                    entries[path] = entry
+                advance(1)
+        close_files()
+        _check_space(cache, jobs)
+        # Listing the videos first means that a cache left unfinished cannot pass for a whole one.
+        write_manifest(cache, entries.values())
+        _copy_sample(source, cache)
+        _run(jobs, workers or min(os.cpu_count() or 1, _MAX_THREADS), progress, problems)
+    if problems:
+        raise PackError(problems)
+    return cache
+
+
+def _check_is_ours(cache: Path) -> None:
+    if cache.exists() and not (cache / MANIFEST).exists():
+        ours = ("*.h5", "sample_submis*.csv", ".*")  # What is left of a cache that lost its list.
+        if not cache.is_dir() or any(p.is_file() and not any(map(p.match, ours)) for p in cache.rglob("*")):
+            raise HotcError(f"{cache}: holds other files and is not a packed cache; give a new or empty folder")
+
+
+def _plan(video: Video, path: Path, packed_from: Origin, origin: Origin) -> list[_Job]:
+    """Give the job that brings a file up to date, if it needs one. Data that only the cache holds is never replaced."""
+    source = digests(video)
+    try:
+        packed = Container(path).header.digests
+    except UnusableError:
+        return [_Job(video, path, source, expected_bytes(video))]
+    if not changed_parts(source, packed):
+        return []
+    if packed_from.root != origin.root:
+        raise DataError(
+            f"{path}: holds a different video of this name, from {packed_from.root}; "
+            "pack into another folder, or delete this file to replace it"
+        )
+    if lost := sorted(packed.keys() - source.keys()):
+        raise DataError(
+            f"{path}: its source has changed, but has lost its {' and '.join(lost)}; "
+            "restore that, or delete this file to pack what is left"
+        )
+    return [_Job(video, path, source, expected_bytes(video))]
+
+
+def _check_space(cache: Path, jobs: list[_Job]) -> None:
+    """A replaced file gives its space back, but only after its successor is written."""
+    replaced = [job.path.stat().st_size for job in jobs if job.path.exists()]
+    needed = sum(job.size for job in jobs) - sum(replaced) + max(replaced, default=0)
+    if needed > (free := shutil.disk_usage(cache).free):
+        raise HotcError(
+            f"{cache}: packing needs about {needed / 1e9:.3g} GB, and {free / 1e9:.3g} GB are free; "
+            "free some, or pack fewer videos with --split or --videos"
+        )
+
+
+def _copy_sample(source: Path, cache: Path) -> None:
+    """A submission made from the cache is checked against the organisers' sample too."""
+    if (sample := find_beside(source, "sample_submis*.csv")) and not sample.is_relative_to(cache.resolve()):
+        with atomic_path(cache / sample.name) as scratch:
+            scratch.write_bytes(sample.read_bytes())
+
+
+def _run(jobs: list[_Job], threads: int, shown: bool, problems: list[str]) -> None:
+    with terminal.progress("Packing", sum(len(job.video) for job in jobs), shown) as advance:
+        for job in jobs:
+            with _noted(problems):
+                write_video(job.video, job.digests, job.path, threads, advance)
+
+
+@contextmanager
+def _noted(problems: list[str]) -> Iterator[None]:
+    """A full disk is not one video's fault, and stops the run."""
+    try:
+        yield
+    except (DataError, PermissionError) as error:
+        problems.append(describe(error))

@@ -1,0 +1,1 @@
+"""Videos as PyTorch datasets."""
