@@ -1,0 +1,62 @@
+"""`hotc-modal propose`."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from hotc_modal.box_files import parse_boxes
+from hotc_modal.errors import HotcError
+from loaders.options import MosaicOffsetOption, SensorOption, SplitOption, VideosOption, open_from_options
+from tracker.options import (
+    BatchSizeOption,
+    DeviceOption,
+    DtypeOption,
+    FastOption,
+    ModelOption,
+    ResolutionOption,
+)
+
+
+def command(
+    root: Annotated[Path, typer.Argument(help="The videos: a tree, a packed cache, a folder of frames or a file.")],
+    project: Annotated[Path, typer.Option(metavar="FILE", help="Where masks are kept. Running again resumes.")],
+    model: ModelOption = None,
+    resolution: ResolutionOption = None,
+    box: Annotated[str | None, typer.Option(metavar="X,Y,W,H", help="One video's initial box, in pixels.")] = None,
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Propose anew the unreviewed masks that other settings made.")
+    ] = False,
+    split: SplitOption = None,
+    videos: VideosOption = None,
+    device: DeviceOption = "auto",
+    dtype: DtypeOption = "auto",
+    fast: FastOption = False,
+    batch_size: BatchSizeOption = None,
+    sensor: SensorOption = None,
+    mosaic_offset: MosaicOffsetOption = None,
+) -> None:
+    """Propose a mask for every frame with SAM, from each video's initial box, ready for `review`."""
+    from annotator.project import Project
+    from annotator.proposing import Proposer
+    from hotc_modal.terminal import console
+    from tracker.runs.sharing import is_leader
+
+    start = None if box is None else parse_boxes(box, "--box")[0]
+    data = open_from_options(root, split=split, videos=videos, sensor=sensor, mosaic_offset=mosaic_offset)
+    if start is not None and len(data) > 1:
+        raise HotcError(f"--box is for one video, and {root} has {len(data)}; choose one with --videos")
+    options = {"model": model, "resolution": resolution, "fast": fast}
+    options |= {"device": device, "dtype": dtype, "batch_size": batch_size}
+    proposer = Proposer(Project(project, create=True), options, start, replace)
+    failures = 0
+    for message in proposer.run(data):
+        if is_leader():
+            failures += 1
+            console(stderr=True).print(f"error: {message}")
+    if is_leader() and failures < len(data):
+        print(f"{len(data) - failures} of {len(data)} videos have proposals; {proposer.earlier} had them already.")
+        print(f"Next: {shlex.join(['hotc-modal', 'review', str(root), '--project', str(project)])}")
+    if failures:
+        raise typer.Exit(1)

@@ -1,0 +1,75 @@
+"""`hotc-modal review`."""
+
+import getpass
+import os
+import socket
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from hotc_modal.errors import HotcError
+from loaders.options import MosaicOffsetOption, SensorOption, SplitOption, VideosOption, open_from_options
+from tracker.options import DeviceOption, DtypeOption, FastOption, ModelOption, ResolutionOption
+
+if TYPE_CHECKING:
+    from tracker.sam.engine import Engine
+
+
+def command(
+    root: Annotated[Path, typer.Argument(help="The videos: a tree, a packed cache, a folder of frames or a file.")],
+    project: Annotated[Path, typer.Option(metavar="FILE", help="Where masks are kept. It is made if it is missing.")],
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 7860,
+    host: Annotated[str, typer.Option(help="Any address but loopback needs --logins.")] = "127.0.0.1",
+    logins: Annotated[Path | None, typer.Option(metavar="FILE", help="Lines of name:password.")] = None,
+    reviewer: Annotated[str | None, typer.Option(help="The name on your edits; your user name by default.")] = None,
+    model: ModelOption = None,
+    no_model: Annotated[bool, typer.Option("--no-model", help="Only view, accept and paint.")] = False,
+    resolution: ResolutionOption = None,
+    device: DeviceOption = "auto",
+    dtype: DtypeOption = "auto",
+    fast: FastOption = False,
+    split: SplitOption = None,
+    videos: VideosOption = None,
+    sensor: SensorOption = None,
+    mosaic_offset: MosaicOffsetOption = None,
+) -> None:
+    """Check and correct masks in the browser."""
+    from annotator.assistant import Assistant
+    from annotator.desk import Desk
+    from annotator.guard import is_loopback, read_logins
+    from annotator.project import Project
+
+    def load() -> "Engine":
+        from tracker.sam.loading import load_engine
+
+        return load_engine(model, resolution=resolution, device=device, dtype=dtype, fast=fast)
+
+    if not (logins or is_loopback(host)):
+        raise HotcError(f"--host {host} lets other machines in; add --logins FILE, or leave it out and use ssh -L")
+    if logins and reviewer:
+        raise HotcError("with --logins, edits carry the name that was logged in with; leave out --reviewer")
+    passwords = read_logins(logins) if logins else None
+    data = open_from_options(root, split=split, videos=videos, sensor=sensor, mosaic_offset=mosaic_offset)
+    with _listen(host, port) as listener:
+        store = Project(project, create=True)
+        from annotator.server import build_app, web_server
+
+        with closing(Desk(data, store, Assistant(None if no_model else load))) as desk:
+            app = build_app(desk, (reviewer or "").strip() or getpass.getuser(), passwords)
+            address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+            print(f"Review at {address} (Ctrl-C stops it; every edit is saved as it is made)", flush=True)
+            with suppress(KeyboardInterrupt):
+                web_server(app).run([listener])
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "unknown address"
+        raise HotcError(f"cannot listen on {host}:{port} ({cause}); choose another --port or --host") from None
+    # Connections inherit this. Without it a small answer waits 40 ms for the acknowledgement of its headers.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener

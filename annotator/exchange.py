@@ -1,0 +1,86 @@
+"""Between a project and the annotations that importers and exporters handle."""
+
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from annotator.drawing import draw
+from annotator.project import Project
+from annotator.records import Entry, Status
+from hotc_modal.files import StrPath
+from hotc_modal.terminal import progress
+from loaders.dataset import Dataset
+from loaders.release.annotations import IMPORTED, FrameAnnotation, VideoAnnotations
+from loaders.video import Video
+
+
+def read_project(path: StrPath, include_unreviewed: bool = False) -> Iterator[VideoAnnotations]:
+    """Yield each video that has any mask. A frame that nobody reviewed is unlabelled unless `include_unreviewed`."""
+    project = Project(path)
+    for key in project.videos():
+        with project.read(key) as ledger:
+            video, entries = ledger.video, ledger.entries()
+        if entries:
+            frames = [_annotation(entries.get(frame), include_unreviewed) for frame in range(video["frames"])]
+            name, split, width, height = (video[column] for column in ("name", "split", "width", "height"))
+            flags = bool(video["annotation_only"]), bool(video["simulated"])
+            yield VideoAnnotations(name, split, width, height, frames, *flags, video["license"], video["credit"])
+
+
+def project_root(path: StrPath) -> Path | None:
+    """Give the place where the project's imagery was last opened."""
+    roots = [video["root"] for video in Project(path).videos().values() if video["root"]]
+    return Path(os.path.commonpath(roots)) if roots else None
+
+
+def add_to_project(path: StrPath, videos: Iterable[VideoAnnotations], data: Dataset) -> str:
+    """Store masks for review, and say how many. Frames that were reviewed in the project are left alone.
+
+    A frame that arrives accepted or edited stays so, under its reviewer's name. Any other becomes a proposal.
+    """
+    project = Project(path, create=True)
+    offered = stored = count = 0
+    for annotations in videos:
+        video = data.select(split=annotations.split if annotations.split in data.splits else None)[annotations.name]
+        key = project.enrol(video, data.root)
+        entries = []
+        with progress(video.name, len(annotations)) as advance:
+            for frame in range(len(annotations)):
+                entries += _entries(video, annotations, frame)
+                advance(1)
+        with project.write(key) as ledger:
+            stored += ledger.offer(ledger.begin("import"), entries)
+            ledger.flag(annotations.annotation_only, annotations.simulated, annotations.license, annotations.credit)
+            if entries:
+                ledger.set_source(IMPORTED)
+        offered, count = offered + len(entries), count + 1
+    kept = f"; {offered - stored} frames reviewed there were left alone" if stored < offered else ""
+    return f"Added {stored} masks of {count} video{'s' * (count != 1)} to {project.path}{kept}"
+
+
+def _annotation(entry: Entry | None, include_unreviewed: bool) -> FrameAnnotation:
+    if entry is None:
+        return FrameAnnotation()
+    drawing, box = entry.drawing, entry.drawing.extras.get("amodal_box")
+    frame = FrameAnnotation(amodal_box=box and tuple(box), official_id=drawing.extras.get("official_id"))
+    if not (entry.reviewed or include_unreviewed):
+        return frame
+    return frame._replace(
+        mask=drawing.rle["counts"],
+        status=entry.status.value if entry.reviewed else drawing.origin,
+        model=drawing.model,
+        reviewer=entry.reviewer,
+        time=entry.time,
+        checksum=drawing.checksum,
+    )
+
+
+def _entries(video: Video, annotations: VideoAnnotations, frame: int) -> list[Entry]:
+    given, mask = annotations.frames[frame], annotations.mask(frame)
+    if mask is None:
+        return []
+    reviewed = given.status in (Status.ACCEPTED, Status.EDITED)
+    extras = {name: value for name in ("amodal_box", "official_id") if (value := getattr(given, name))}
+    origin = IMPORTED if reviewed else given.status
+    drawing = draw(video, frame, mask, extras, model=given.model, checksum=given.checksum, origin=origin)
+    return [Entry(frame, drawing, Status(given.status) if reviewed else Status.PROPOSED, given.reviewer, given.time)]

@@ -1,0 +1,120 @@
+"""The project file: one SQLite database with every frame's mask, status and history."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from filelock import FileLock
+
+from annotator.ledger import Ledger
+from hotc_modal.errors import DataError, HotcError
+from hotc_modal.files import StrPath, atomic_path, check_version
+from loaders.video import Video
+
+KIND = "hotc-modal project"
+VERSION = 1
+APPLICATION_ID = b"HOTC"
+BUSY_SECONDS = 20
+
+_REMEDIES = {
+    sqlite3.SQLITE_BUSY: "another program is holding it; close that program and try again",
+    sqlite3.SQLITE_CORRUPT: "restore it from a backup",
+    sqlite3.SQLITE_NOTADB: "restore it from a backup",
+    sqlite3.SQLITE_FULL: "free some space and try again",
+}
+
+
+class StorageError(HotcError):
+    """The project file could not be read or written. Nothing was changed, and trying again may work."""
+
+
+def is_project(path: Path) -> bool:
+    """Tell a project file by SQLite's header."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        header = file.read(72)
+    return header.startswith(b"SQLite format 3\0") and header[68:] == APPLICATION_ID
+
+
+def video_key(video: Video) -> str:
+    """Give what identifies a video in a project: a name can occur in two splits."""
+    return f"{video.split}/{video.name}" if video.split else video.name
+
+
+class Project:
+    """A project file. Any number of threads and processes may use one at once.
+
+    It keeps SQLite's rollback journal, because the write-ahead log needs shared memory, which network disks lack.
+    Each transaction opens the file anew, which is when NFS looks for what other machines have written.
+    """
+
+    def __init__(self, path: StrPath, create: bool = False) -> None:
+        self.path = Path(path).expanduser().absolute()
+        if not self.path.exists():
+            if not create:
+                raise DataError(f"{self.path}: no such project; check the path")
+            self._create()
+        if not is_project(self.path):
+            raise DataError(f"{self.path}: not a {KIND} file; give an existing project or a new file name")
+        with self._transaction() as database:
+            check_version(database.execute("PRAGMA user_version").fetchone()[0], VERSION, KIND, self.path)
+
+    def videos(self) -> dict[str, sqlite3.Row]:
+        """Give the rows of the `videos` table by key."""
+        with self._transaction() as database:
+            return {row["key"]: row for row in database.execute("SELECT * FROM videos ORDER BY key")}
+
+    def enrol(self, video: Video, root: Path | None = None) -> str:
+        """Add a video unless it is there, check that it is the one the masks were drawn on, and give its key."""
+        key, shape = video_key(video), (len(video), video.width, video.height)
+        flags = video.annotation_only, video.simulated
+        with self._transaction("IMMEDIATE") as database:
+            database.execute(
+                "INSERT INTO videos (key, name, split, frames, width, height, root) VALUES (?,?,?,?,?,?,?) "
+                "ON CONFLICT DO UPDATE SET root = excluded.root WHERE excluded.root != coalesce(root, '')",
+                (key, video.name, video.split, *shape, root and str(root)),
+            )
+            known = tuple(database.execute("SELECT frames, width, height FROM videos WHERE key = ?", [key]).fetchone())
+            if known != shape:
+                old, new = ("{} frames of {}x{}".format(*values) for values in (known, shape))
+                raise DataError(f"{self.path}: {key} had {old} and now has {new}; restore it or start a new project")
+            Ledger(database, key).flag(*flags)
+        return key
+
+    @contextmanager
+    def read(self, key: str) -> Iterator[Ledger]:
+        """Yield a consistent view of one enrolled video."""
+        with self._transaction() as database:
+            yield Ledger(database, key)
+
+    @contextmanager
+    def write(self, key: str, writer: str | None = None) -> Iterator[Ledger]:
+        """Yield one enrolled video. Its changes are all on disk when the block ends, or none is."""
+        with self._transaction("IMMEDIATE") as database:
+            yield Ledger(database, key, writer)
+
+    def _create(self) -> None:
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(self.path.with_name(f".{self.path.name}.lock")):
+            if not self.path.exists():
+                with atomic_path(self.path) as scratch, closing(sqlite3.connect(":memory:")) as database:
+                    database.executescript(Path(__file__).with_name("schema.sql").read_text())
+                    database.execute(f"PRAGMA application_id = {int.from_bytes(APPLICATION_ID)}")
+                    database.execute(f"PRAGMA user_version = {VERSION}")
+                    scratch.write_bytes(database.serialize())
+
+    @contextmanager
+    def _transaction(self, mode: str = "DEFERRED") -> Iterator[sqlite3.Connection]:
+        address = f"{self.path.as_uri()}?mode=rw"
+        try:
+            with closing(sqlite3.connect(address, BUSY_SECONDS, isolation_level=None, uri=True)) as database:
+                database.row_factory = sqlite3.Row
+                database.execute("PRAGMA synchronous = EXTRA")
+                database.execute(f"BEGIN {mode}")
+                yield database
+                database.execute("COMMIT")
+        except sqlite3.DatabaseError as error:
+            remedy = _REMEDIES.get(error.sqlite_errorcode & 0xFF, "check that it is there and can be written")
+            raise StorageError(f"{self.path}: {error}; {remedy}") from error

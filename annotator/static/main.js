@@ -1,0 +1,34 @@
+// Starts the page. Each part registers its own painter as it is imported, the frame first.
+
+import "./stage.js";
+import "./timeline.js";
+import "./spectrum.js";
+import "./status.js";
+import "./controls.js";
+import { get } from "./api.js";
+import { complain, write } from "./dom.js";
+import { openVideo, visit } from "./navigation.js";
+import { redraw, state } from "./state.js";
+import { refreshListing, schedulePoll } from "./sync.js";
+
+function place() {
+  const given = new URLSearchParams(location.hash.slice(1));
+  return [given.get("video"), /^\d+$/.test(given.get("frame")) ? Number(given.get("frame")) : undefined];
+}
+
+async function start() {
+  const session = await get("session");
+  write("#project", session.project);
+  write("#reviewer", session.reviewer);
+  redraw({ session });
+  if (place()[0]) await openVideo(...place());
+  redraw({ listing: await get("videos") });
+  const { videos } = state.listing;
+  const unfinished = videos.find(({ frames, accepted = 0, edited = 0 }) => accepted + edited < frames);
+  if (!state.video) await openVideo((unfinished ?? videos[0]).key);
+}
+
+addEventListener("hashchange", () => place()[0] && visit(...place()));
+await start().catch(complain);
+schedulePoll(0);
+refreshListing(2000);
