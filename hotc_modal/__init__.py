@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from loaders.dataset import Dataset as Dataset
     from loaders.folds import folds as folds
     from loaders.folds import hold_out as hold_out
+    from loaders.formats.exporting import write_annotations as write_annotations
+    from loaders.formats.sources import read_annotations as read_annotations
     from loaders.opening import open_dataset as open_dataset
     from loaders.packed.packing import pack as pack
     from loaders.pytorch.batching import SensorBatchSampler as SensorBatchSampler
@@ -30,6 +32,9 @@ if TYPE_CHECKING:
     from loaders.pytorch.transforms import RandomFlip as RandomFlip
     from loaders.pytorch.transforms import Resize as Resize
     from loaders.pytorch.transforms import TargetCrop as TargetCrop
+    from loaders.release.annotations import FrameAnnotation as FrameAnnotation
+    from loaders.release.annotations import VideoAnnotations as VideoAnnotations
+    from loaders.release.reader import open_release as open_release
     from loaders.simulator.pasting import paste_occluders as paste_occluders
     from loaders.simulator.scene import Scene as Scene
     from loaders.simulator.tree import simulate as simulate
@@ -48,6 +53,7 @@ _MODULES = ("boxes", "masks")
 _HOMES = {
     "ClipDataset": "loaders.pytorch.datasets",
     "Dataset": "loaders.dataset",
+    "FrameAnnotation": "loaders.release.annotations",
     "FrameDataset": "loaders.pytorch.datasets",
     "RandomCrop": "loaders.pytorch.transforms",
     "RandomFlip": "loaders.pytorch.transforms",
@@ -60,6 +66,7 @@ _HOMES = {
     "Track": "tracker.track",
     "Tracker": "tracker.base",
     "Video": "loaders.video",
+    "VideoAnnotations": "loaders.release.annotations",
     "collate": "loaders.pytorch.batching",
     "cube_to_mosaic": "hotc_modal.mosaic",
     "evaluate": "tracker.scoring.evaluation",
@@ -68,13 +75,16 @@ _HOMES = {
     "load_tracker": "tracker.registry",
     "mosaic_to_cube": "hotc_modal.mosaic",
     "open_dataset": "loaders.opening",
+    "open_release": "loaders.release.reader",
     "open_run": "tracker.runs.folder",
     "pack": "loaders.packed.packing",
     "paired_bootstrap": "tracker.scoring.bootstrap",
     "paste_occluders": "loaders.simulator.pasting",
+    "read_annotations": "loaders.formats.sources",
     "render": "tracker.runs.rendering",
     "simulate": "loaders.simulator.tree",
     "train_hymamba": "tracker.hymamba.training",
+    "write_annotations": "loaders.formats.exporting",
     "write_report": "tracker.scoring.report",
 }
 

@@ -1,0 +1,145 @@
+"""Finding every problem in a dataset or release. Each is one line with the file, the cause and the remedy."""
+
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import partial
+
+import numpy as np
+
+from hotc_modal import boxes
+from hotc_modal.box_tables import read_table
+from hotc_modal.errors import DataError, HotcError, describe
+from hotc_modal.terminal import progress
+from loaders.dataset import Dataset
+from loaders.opening import find_beside
+from loaders.release.checksums import misalignments
+from loaders.release.joining import Counterparts
+from loaders.release.layout import Entry, column_to_boxes
+from loaders.release.reader import Release
+from loaders.video import Video
+
+
+@contextmanager
+def noting(problems: list[str]) -> Iterator[None]:
+    """Turn an error that a user can cause into a line of `problems`, and carry on after the block."""
+    try:
+        yield
+    except (HotcError, OSError) as error:
+        problems.append(describe(error))
+
+
+def dataset_problems(data: Dataset, threads: int, show_progress: bool = False) -> Iterator[str]:
+    """Decode every frame and mask, and compare the videos with their boxes and the sample submission."""
+    readable = []
+    for video in data:
+        problems: list[str] = []
+        with noting(problems):
+            len(video)
+            readable.append(video)
+        yield from problems
+    yield from _missing_halves(readable)
+    yield from _sample_problems(Dataset(readable, data.root))
+    pool = ThreadPoolExecutor(threads)
+    try:
+        with progress("Checking frames", sum(map(len, readable)), show_progress) as advance:
+            for video in readable:
+                problems = _label_problems(video)
+                for found in pool.map(partial(_frame_problems, video), range(len(video))):
+                    problems += found
+                    advance(1)
+                yield from dict.fromkeys(problems)  # A bad first frame or mask folder fails every frame alike.
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def release_problems(release: Release, data: Dataset | None = None, show_progress: bool = False) -> Iterator[str]:
+    """Verify a release's files, masks and boxes, and with `data` that it fits the imagery frame by frame."""
+    damaged = release.damaged_files()
+    yield from damaged.values()
+    entries = Counterparts(release.entries)
+    videos = {entries.find(video.name, video.split): video for video in data or ()}
+    if data is not None and not any(videos):
+        yield f"{release.folder}: annotates none of the videos in {data.root}; give the imagery it was made for"
+    with progress("Checking annotations", len(release), show_progress) as advance:
+        for entry in release.entries:
+            problems: list[str] = []
+            if entry.file not in damaged:
+                with noting(problems):
+                    problems += _row_problems(release, entry)
+                    if entry in videos:
+                        problems += _fit_problems(release, entry, videos[entry])
+            yield from problems
+            advance(1)
+
+
+def _row_problems(release: Release, entry: Entry) -> Iterator[str]:
+    table = release.table(entry, ["frame", "mask", "modal_box"])
+    subject, remedy = f"{release.folder / entry.file}: {entry.name}", "export the release again"
+    if table["frame"].to_pylist() != list(range(entry.frames)):
+        yield f"{subject}: its rows are not frames 0 to {entry.frames - 1} in order; {remedy}"
+    if any(rle and rle["size"] != [entry.height, entry.width] for rle in table["mask"].to_pylist()):
+        yield f"{subject}: not every mask is {entry.width}x{entry.height}; {remedy}"
+    stored, tight = column_to_boxes(table["modal_box"]), release.read(entry).modal_boxes
+    for index in np.flatnonzero(~np.isclose(stored, tight, rtol=0, atol=0, equal_nan=True).all(1)):
+        yield (
+            f"{subject}, frame {index}: the modal box {stored[index].tolist()} is not its mask's tight box "
+            f"{tight[index].tolist()}; {remedy}"
+        )
+
+
+def _fit_problems(release: Release, entry: Entry, video: Video) -> list[str]:
+    checksums = release.table(entry, ["checksum"])["checksum"].to_pylist()
+    causes = misalignments(video, (entry.width, entry.height), checksums, range(entry.frames))
+    return [f"{release.folder}: {cause}" for cause in causes]
+
+
+def _frame_problems(video: Video, index: int) -> list[str]:
+    reads: list[Callable[[int], object]] = [video.mask]
+    reads += [] if video.derived_false_color else [video.false_color]
+    reads += [video.cube] if video.has_cubes else []
+    problems: list[str] = []
+    for read in reads:
+        with noting(problems):
+            read(index)
+    return problems
+
+
+def _label_problems(video: Video) -> list[str]:
+    problems: list[str] = []
+    with noting(problems):
+        if (first := video.init_box) is not None:
+            boxes.check_prompt(first, video.width, video.height, video.name)
+        elif video.sensor and video.split:
+            raise DataError(f"{video.name}: has no initial box; restore its init_rect.txt or groundtruth_rect.txt")
+    with noting(problems):
+        if (truth := video.amodal_boxes) is not None:
+            inside = boxes.present(boxes.clip(truth, video.width, video.height))
+            # A target can leave the frame, but most of a video outside it means other coordinates.
+            if inside.sum() < boxes.present(truth).sum() / 2:
+                raise DataError(
+                    f"{video.name}: most of its boxes lie outside the {video.width}x{video.height} frame; "
+                    "give pixels of the cube, not the mosaic"
+                )
+    return problems
+
+
+def _missing_halves(videos: list[Video]) -> Iterator[str]:
+    """Leaving out a whole folder of mosaics or pictures is a choice; a gap in one is an unfinished download."""
+    whole = {(video.split, video.sensor) for video in videos if video.has_cubes and not video.derived_false_color}
+    for video in videos:
+        if (video.split, video.sensor) in whole and (video.derived_false_color or not video.has_cubes):
+            half = "false-colour frames" if video.has_cubes else "mosaics"
+            yield f"{video.name}: has no {half}, unlike the videos beside it; download them"
+
+
+def _sample_problems(data: Dataset) -> list[str]:
+    """Where the truth is withheld, only the sample submission shows that a video's last frames are missing."""
+    problems: list[str] = []
+    videos = [video for video in data if video.sensor and video.split != "training"]
+    if videos and data.root and (path := find_beside(data.root, "sample_submis*.csv")):
+        with noting(problems):
+            for name, rows in read_table(path).rows.items():
+                if (lengths := [len(video) for video in videos if video.name == name]) and len(rows) not in lengths:
+                    problems.append(f"{name}: has {lengths[0]} frames, but {path} lists {len(rows)}; download it again")
+    return problems

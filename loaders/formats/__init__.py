@@ -1,0 +1,1 @@
+"""Importing and exporting masks in the formats of other tools."""

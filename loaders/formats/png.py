@@ -1,0 +1,83 @@
+"""Folders or zips of PNG masks: one folder a video, one file a labelled frame."""
+
+import json
+import os
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from PIL import Image
+
+from hotc_modal import masks
+from hotc_modal.errors import HotcError
+from hotc_modal.files import decode_text
+from hotc_modal.terminal import progress
+from loaders.formats import details
+from loaders.formats.drafts import Drafts, ImportOptions, reading
+from loaders.formats.paths import identify, video_path
+from loaders.frame_files import FrameFiles, numbered_files
+from loaders.images import decode_mask
+from loaders.places import Listing, Place
+from loaders.release.annotations import VideoAnnotations
+
+DETAILS_FILE = f"{details.KEY}.json"
+_MAX_DEPTH = 8
+
+
+def write_png(videos: Iterable[VideoAnnotations], folder: Path, style: str = "0/255") -> None:
+    """Write `<split>/<name>/0001.png`. The folder appears only once it is complete."""
+    if folder.is_file() or any(folder.glob("*")):
+        raise HotcError(f"{folder}: is not empty; PNG masks go to a new or empty folder")
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(prefix=".exporting-", dir=folder.parent) as scratch, ThreadPoolExecutor() as pool:
+        staged = Path(scratch, "masks")
+        staged.mkdir()
+        for video in videos:
+            (home := staged / video_path(video)).mkdir(parents=True)
+            (home / DETAILS_FILE).write_text(json.dumps(details.details_of(video)))
+            list(pool.map(partial(_save, video, home, style), range(len(video))))
+        staged.replace(folder)
+
+
+def read_png(root: Path, drafts: Drafts, options: ImportOptions) -> None:
+    """Read every folder of numbered PNGs in or below a folder or zip."""
+    top = Place(root, "" if root.is_file() else None)
+    found = []
+    for place, listing, folders in _walk(top, [top.parent.name, top.name]):
+        files = numbered_files(place, [name for name in listing.files if name.lower().endswith(".png")])
+        if DETAILS_FILE in listing.files:
+            with reading(source := f"{place}/{DETAILS_FILE}", "JSON"):
+                draft = drafts.exported(json.loads(decode_text(place.read(DETAILS_FILE), source)), place, 1)
+        elif files:
+            draft = drafts.video(*identify(folders), place, "file names")
+        found += [(draft, files)] if files else []
+    total = sum(len(files) for _, files in found)
+    with progress("Reading masks", total, options.progress) as advance, ThreadPoolExecutor(os.cpu_count()) as pool:
+        for draft, files in found:
+            for index, rle in enumerate(pool.map(partial(_load, files, options.target), range(len(files)))):
+                with reading(files.source(index), "PNG"):
+                    draft.add(files.numbers[index], rle)
+            advance(len(files))
+
+
+def _save(video: VideoAnnotations, home: Path, style: str, index: int) -> None:
+    if (mask := video.mask(index)) is not None:
+        image = Image.fromarray(mask.view("uint8") * (255 if style == "0/255" else 1))
+        if style == "palette":
+            image.putpalette([0, 0, 0, 128, 0, 0])  # DAVIS's first two colours.
+        image.save(home / f"{index + 1:04d}.png")
+
+
+def _load(files: FrameFiles, value: int | None, index: int) -> masks.Rle:
+    return masks.encode(decode_mask(files.read(index), files.source(index), value))
+
+
+def _walk(place: Place, folders: list[str]) -> Iterator[tuple[Place, Listing, list[str]]]:
+    listing = place.list()
+    yield place, listing, folders
+    archives = [name for name in listing.files if name.lower().endswith(".zip") and name[:-4] not in listing.folders]
+    children = [*map(place.folder, sorted(listing.folders)), *map(place.archive, sorted(archives))]
+    for child in children if len(folders) < _MAX_DEPTH + 2 else ():
+        yield from _walk(child, [*folders, child.name])

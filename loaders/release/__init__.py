@@ -1,0 +1,1 @@
+"""Annotation releases: masks, boxes and provenance without the imagery."""
