@@ -112,7 +112,8 @@ def read_beside(beside: dict[str, tuple[Place, str]], *names: str) -> tuple[str,
 
 def find_frames(top: Place) -> FrameFolder:
     """Go down from a video's folder or zip, through `img/`, `<title>/` and the like, to its frames."""
-    place, beside = top, {}
+    place = top
+    beside: dict[str, tuple[Place, str]] = {}
     for _ in range(_MAX_NESTING):
         listing = place.list()
         beside |= beside_frames(place, listing)

@@ -57,7 +57,7 @@ class MovieImagery(Imagery):
             for packet in container.demux():
                 if packet.pts is not None and packet.time_base:
                     seconds = max(seconds, float((packet.pts + (packet.duration or 0)) * packet.time_base))
-                if packet.size and packet.stream.index == stream.index:
+                if packet.size and packet.stream_index == stream.index:
                     packets += 1
                     times += [] if packet.is_discard else [packet.pts]
             if _is_cut_off(container, packets, seconds):

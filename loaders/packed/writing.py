@@ -3,7 +3,7 @@
 import io
 import json
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import asdict
@@ -24,7 +24,7 @@ from loaders.packed.hdf5_output import hdf5_output
 from loaders.packed.manifest import FORMAT, VERSION
 from loaders.video import Video
 
-_TILE = 56  # Smaller tiles slow whole frames down, and larger ones regions.
+_TILE = 64  # Smaller tiles slow whole frames down, and larger ones regions.
 _RECORD_CHUNKS = {"pictures": 2**15, "masks": 2**12}
 _SIZE_MARGIN = 1.15
 
@@ -86,7 +86,7 @@ def write_video(
         file.attrs["header"] = np.bytes_(json.dumps({"format": FORMAT, "version": VERSION, **asdict(header)}))
 
 
-def _frames(video: Video, threads: int) -> Iterator[_Frame]:
+def _frames(video: Video, threads: int) -> Generator[_Frame, None, None]:
     """Decode on threads, only a few frames ahead, so that a slow disk does not fill the memory."""
     with ThreadPoolExecutor(threads) as pool:
         ahead: deque[Future[_Frame]] = deque()
@@ -118,7 +118,8 @@ def _write_cube(file: h5py.File, video: Video, index: int, cube: np.ndarray) -> 
     if index == 0:
         tile = [ceil(side / ceil(side / _TILE)) for side in cube.shape[:2]]
         chunks, shape = (1, *tile, cube.shape[2]), (len(video), *cube.shape)
-        file.create_dataset("cubes", shape, cube.dtype, chunks=chunks, fletcher32=True, **hdf5plugin.Bitshuffle())
+        compression = hdf5plugin.Bitshuffle(nelems=2**16)  # A tile in one block is smaller and faster than in many.
+        file.create_dataset("cubes", shape, cube.dtype, chunks=chunks, fletcher32=True, **compression)
     cubes = file["cubes"]
     if cube.dtype != cubes.dtype:
         raise DataError(
