@@ -2,17 +2,17 @@
 
 import json
 import os
+import shutil
 from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from PIL import Image
 
 from hotc_modal import masks
 from hotc_modal.errors import HotcError
-from hotc_modal.files import decode_text
+from hotc_modal.files import decode_text, exclusive, write_text
 from hotc_modal.terminal import progress
 from loaders.formats import details
 from loaders.formats.drafts import Drafts, ImportOptions, reading
@@ -21,24 +21,39 @@ from loaders.frame_files import FrameFiles, numbered_files
 from loaders.images import decode_mask
 from loaders.places import Listing, Place
 from loaders.release.annotations import VideoAnnotations
+from loaders.release.layout import sha256
 
 DETAILS_FILE = f"{details.KEY}.json"
 _MAX_DEPTH = 8
 
 
 def write_png(videos: Iterable[VideoAnnotations], folder: Path, style: str = "0/255") -> None:
-    """Write `<split>/<name>/0001.png`. The folder appears only once it is complete."""
+    """Write `<split>/<name>/0001.png`. The folder appears once it is complete, and an interrupted run resumes."""
     if folder.is_file() or any(folder.glob("*")):
         raise HotcError(f"{folder}: is not empty; PNG masks go to a new or empty folder")
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(prefix=".exporting-", dir=folder.parent) as scratch, ThreadPoolExecutor() as pool:
-        staged = Path(scratch, "masks")
-        staged.mkdir()
-        for video in videos:
-            (home := staged / video_path(video)).mkdir(parents=True)
-            (home / DETAILS_FILE).write_text(json.dumps(details.details_of(video)))
-            list(pool.map(partial(_save, video, home, style), range(len(video))))
+    work = folder.with_name(f".{folder.name}.exporting")
+    with exclusive(work), ThreadPoolExecutor(os.cpu_count()) as pool:
+        try:
+            finished = {video_path(video): _write_video(video, work, style, pool) for video in videos}
+        except HotcError:
+            shutil.rmtree(work)
+            raise
+        shutil.rmtree(staged := work / "staged", ignore_errors=True)
+        for name, path in finished.items():
+            os.renames(path, staged / name)
         staged.replace(folder)
+        shutil.rmtree(work, ignore_errors=True)
+
+
+def _write_video(video: VideoAnnotations, work: Path, style: str, pool: Executor) -> Path:
+    """The details, which are written last, hold each mask's CRC, so a folder named after them is up to date."""
+    text = json.dumps(details.details_of(video))
+    home = work / sha256(f"{style}{text}".encode())
+    if not (home / DETAILS_FILE).exists():
+        home.mkdir(exist_ok=True)
+        list(pool.map(partial(_save, video, home, style), range(len(video))))
+        write_text(home / DETAILS_FILE, text)
+    return home
 
 
 def read_png(root: Path, drafts: Drafts, options: ImportOptions) -> None:

@@ -24,7 +24,7 @@ def to_rle(value: Any, height: int | None, width: int | None) -> masks.Rle:
     if isinstance(value, str) and value.startswith("{"):
         value = json.loads(value)
     if isinstance(value, dict) and value.get("size"):
-        if height and width and list(value["size"]) != [height, width]:
+        if height and width and list(map(whole, value["size"])) != [whole(height), whole(width)]:
             raise DataError(
                 f"the mask's size is {value['size']} in a frame of {[height, width]}; write [height, width]"
             )

@@ -1,6 +1,7 @@
 """`read_annotations`: one way in for masks in every format."""
 
 import os
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -153,8 +154,7 @@ def _read_files(root: Path, options: ImportOptions) -> Drafts:
     if wanted in (None, "png") and (root.is_dir() or root.suffix.lower() == ".zip"):
         png.read_png(root, drafts, options)
     if not drafts:
-        found = [*unfit, *map(str, others)]
-        listing = "; ".join(found[:_LISTED]) + (f" and {len(found) - _LISTED} more" if len(found) > _LISTED else "")
+        listing = "; ".join([*_shortened(unfit), *_shortened(_by_suffix(others, root))])
         raise DataError(
             f"{root}: holds no masks in a known form, only {listing or 'nothing'}; "
             "map a table's columns with --column FIELD=COLUMN, or convert the masks to PNG"
@@ -162,6 +162,18 @@ def _read_files(root: Path, options: ImportOptions) -> Drafts:
     for description in unfit if options.progress else ():
         console(stderr=True).print(f"Left out {description}")
     return drafts
+
+
+def _by_suffix(paths: Sequence[Path], root: Path) -> list[str]:
+    counts, examples = Counter(path.suffix for path in paths), {path.suffix: path for path in reversed(paths)}
+    return [
+        f"{examples[suffix].relative_to(root.parent)}" + (f" and {count - 1} more {suffix} files" if count > 1 else "")
+        for suffix, count in counts.most_common()
+    ]
+
+
+def _shortened(items: list[str]) -> list[str]:
+    return items if len(items) <= _LISTED else [*items[:_LISTED], f"{len(items) - _LISTED} more"]
 
 
 def _files(root: Path) -> Iterable[Path]:

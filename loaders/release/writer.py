@@ -62,11 +62,9 @@ def _encode(videos: Iterable[VideoAnnotations]) -> tuple[dict[str, bytes], list[
             sink = pa.BufferOutputStream()
             sinks[split] = sink, pq.ParquetWriter(sink, SCHEMA, compression="zstd", write_statistics=["video"])
         sinks[split][1].write_table(video_to_table(video), row_group_size=len(video))
-        entry = Entry(
-            *(video.name, video.split, len(video), video.width, video.height),
-            *(video.annotation_only, video.simulated, video.license, video.credit, split, groups[split]),
-        )
-        entries.append(entry)
+        identity = video.name, video.split, len(video), video.width, video.height
+        terms = video.annotation_only, video.simulated, video.license, video.credit
+        entries.append(Entry(*identity, *terms, file=split, row_group=groups[split]))
         groups[split] += 1
         card.add(video)
     for _, writer in sinks.values():

@@ -1,5 +1,6 @@
 import json
 import shutil
+from dataclasses import replace
 
 import h5py
 import numpy as np
@@ -85,3 +86,20 @@ def test_newer_or_damaged_details_are_refused(tmp_path, old, new, cause):
     path.write_text(path.read_text().replace(old, new))
     with pytest.raises(hm.DataError, match=cause):
         hm.read_annotations(path)
+
+
+def test_an_interrupted_png_export_resumes_and_keeps_nothing_stale(tmp_path):
+    def interrupted():
+        yield from varied()[:3]
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        hm.write_annotations(interrupted(), tmp_path / "out", "png")
+    assert not (tmp_path / "out").exists()
+    (written,) = tmp_path.glob(".*/*/0005.png")
+    before = written.stat().st_mtime_ns
+    videos = [varied()[0], replace(varied()[1], frames=varied()[1].frames[::-1])]
+    hm.write_annotations(videos, tmp_path / "out", "png")
+    assert next(tmp_path.glob("out/*/*/0005.png")).stat().st_mtime_ns == before
+    assert list(hm.read_annotations(tmp_path / "out")) == videos
+    assert [path.name for path in tmp_path.iterdir()] == ["out"]
