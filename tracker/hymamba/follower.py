@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from hotc_modal.errors import ModelError
-from tracker.hymamba.crops import SEARCH_FACTOR, Crop, Picture, Window, stack
+from tracker.hymamba.crops import SEARCH_FACTOR, Crop, Picture, Window
 from tracker.hymamba.levels import Levels
 from tracker.hymamba.model import Crops, HyMamba
 from tracker.hymamba.runner import FrameStep, GraphedStep, Step
@@ -36,7 +36,7 @@ class Sighting(NamedTuple):
     target: Target
     picture: Picture
     window: Window
-    crop: Crop
+    crop: dict[str, Tensor]  # on the device
 
 
 class Follower:
@@ -58,10 +58,10 @@ class Follower:
         return Target(sensor, levels, templates, self.model.first_state(1), box)
 
     def look(self, target: Target, picture: Picture) -> Sighting:
-        """Cut the search crop. This needs no network, so threads can do it for several targets at once."""
+        """Cut and upload the search crop. This needs no network, so threads can do it for several targets at once."""
         window = Window.around(target.box, SEARCH_FACTOR)
         crop = picture.crop(window, self.config.search_size, target.box)
-        return Sighting(target, picture, window, crop | target.levels)
+        return Sighting(target, picture, window, self._upload(crop | target.levels))
 
     @torch.no_grad()
     def advance(self, sightings: Sequence[Sighting]) -> None:
@@ -72,7 +72,7 @@ class Follower:
         ordered = [sighting for group in groups.values() for sighting in group]
         with self._precision():
             embedded = [
-                self.model.embed_search(sensor, self._tensors([sighting.crop for sighting in group]))
+                self.model.embed_search(sensor, _batch([sighting.crop for sighting in group]))
                 for sensor, group in groups.items()
             ]
             kept = [(sighting.target.templates, *sighting.target.state) for sighting in ordered]
@@ -100,12 +100,16 @@ class Follower:
     def _template(self, sensor: str, picture: Picture, box: np.ndarray, levels: Levels) -> Tensor:
         crop = picture.template(box, self.config.template_size) | levels
         with self._precision():
-            return self.model.embed_templates(sensor, self._tensors([crop]))
+            return self.model.embed_templates(sensor, _batch([self._upload(crop)]))
 
-    def _tensors(self, crops: Sequence[Crop]) -> Crops:
-        return cast(Crops, {name: torch.from_numpy(array).to(self.device) for name, array in stack(crops).items()})
+    def _upload(self, crop: Crop) -> dict[str, Tensor]:
+        return {name: torch.from_numpy(array).to(self.device).float() for name, array in crop.items()}
 
     def _precision(self) -> torch.autocast:
         # A CUDA graph cannot hold autocast's cached copies of weights.
         narrow = self.dtype != torch.float32
         return torch.autocast(self.device.type, self.dtype if narrow else None, narrow, cache_enabled=False)
+
+
+def _batch(crops: Sequence[dict[str, Tensor]]) -> Crops:
+    return cast(Crops, {name: torch.stack([crop[name] for crop in crops]) for name in crops[0]})

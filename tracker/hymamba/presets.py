@@ -10,7 +10,7 @@ PAPER_RECIPE = Recipe(
     steps=15 * EPOCH_STEPS, batch_size=14, learning_rate=6e-5, drop_step=10 * EPOCH_STEPS, validate_every=EPOCH_STEPS
 )
 SMALL_RECIPE = Recipe(
-    steps=3000, batch_size=8, learning_rate=3e-3, weight_decay=0.05, warmup_steps=150, validate_every=1000
+    steps=2000, batch_size=8, learning_rate=3e-3, weight_decay=0.05, warmup_steps=100, validate_every=500
 )
 
 

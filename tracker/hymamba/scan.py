@@ -32,18 +32,34 @@ def plain_scan(
     return torch.stack(outputs, 1), state
 
 
-@torch.compiler.disable
 def selective_scan(
     value: Tensor, step: Tensor, decay: Tensor, write: Tensor, read: Tensor, state: Tensor
 ) -> tuple[Tensor, Tensor]:
     """Give the `(B, L, D)` outputs and the last state, in the type of `state`, with gradients for every input."""
     inputs = [tensor.to(state.dtype) for tensor in (value, step, decay, write, read, state)]
+    return _opaque_scan(inputs) if torch.compiler.is_compiling() and not torch.is_grad_enabled() else _scan(inputs)
+
+
+def _scan(inputs: list[Tensor]) -> tuple[Tensor, Tensor]:
+    value = inputs[0]
     with torch.autocast(value.device.type, enabled=False):
-        if value.is_cuda and _HAS_TRITON and state.dtype == torch.float32:
+        if value.is_cuda and _HAS_TRITON and value.dtype == torch.float32:
             from tracker.hymamba.scan_kernels import KernelScan
 
             return KernelScan.apply(*inputs)
         return ChunkedScan.apply(*inputs)
+
+
+@torch.library.custom_op("hotc_modal::selective_scan", mutates_args=())
+def _opaque_scan(inputs: list[Tensor]) -> tuple[Tensor, Tensor]:
+    """One operator to `torch.compile`, which then takes the whole network as one graph."""
+    output, state = _scan(inputs)
+    return output.contiguous(), state.contiguous()
+
+
+@_opaque_scan.register_fake
+def _shapes(inputs: list[Tensor]) -> tuple[Tensor, Tensor]:
+    return inputs[0].new_empty(inputs[0].shape), inputs[-1].new_empty(inputs[-1].shape)
 
 
 class ChunkedScan(torch.autograd.Function):

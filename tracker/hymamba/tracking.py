@@ -16,9 +16,9 @@ from hotc_modal.errors import DataError, HotcError, ModelError
 from hotc_modal.files import StrPath
 from hotc_modal.sensors import Sensor
 from tracker.base import VIDEO_ERRORS, Advance, Job, Tracker
+from tracker.devices import dtype_name, resolve_device, resolve_dtype
 from tracker.hymamba.config import FALSE_COLOR
 from tracker.hymamba.crops import Picture
-from tracker.hymamba.devices import choose_device, choose_dtype
 from tracker.hymamba.follower import Follower, Sighting, Target
 from tracker.hymamba.model import HyMamba
 from tracker.hymamba.runner import narrow_weights
@@ -76,17 +76,22 @@ class HyMambaTracker(Tracker):
                 "HyMamba comes without trained weights; run `hotc-modal train hymamba ROOT --out MODEL`, "
                 "then track with --model MODEL"
             )
-        where = choose_device(device)
-        precision, on_cuda = choose_dtype(dtype, where), where.type == "cuda"
-        network = HyMamba.load(model).to(where)
-        narrow_weights(network, precision)
-        return cls(Follower(network, precision, graphs=on_cuda, compiled=fast and on_cuda), batch_size)
+        where = resolve_device(device)
+        precision = resolve_dtype(dtype, where)
+        return cls.of(HyMamba.load(model).to(where), precision, batch_size, fast)
+
+    @classmethod
+    def of(cls, network: HyMamba, dtype: torch.dtype, batch_size: int | None = None, fast: bool = False) -> Self:
+        """Take `network` over, with the fast paths of its device."""
+        on_cuda = network.encoder.text_token.is_cuda
+        narrow_weights(network, dtype)
+        return cls(Follower(network, dtype, graphs=on_cuda, compiled=fast and on_cuda), batch_size)
 
     def settings(self) -> dict[str, Any]:
         config = {
             name: list(value) if isinstance(value, tuple) else value for name, value in asdict(self.config).items()
         }
-        dtype = str(self.follower.dtype).removeprefix("torch.")
+        dtype = dtype_name(self.follower.dtype)
         return {"tracker": self.name, "weights": self._digest, "dtype": dtype, "config": config}
 
     @cached_property

@@ -14,6 +14,7 @@ from tracker.hymamba.config import B224
 from tracker.hymamba.levels import measure_levels, normalise_cube
 from tracker.hymamba.loss import clip_loss
 from tracker.hymamba.model import HyMamba
+from tracker.hymamba.runner import FrameStep
 from tracker.hymamba.samples import Sampler, Source
 from tracker.hymamba.ssi import ScanPath
 
@@ -40,7 +41,7 @@ ABLATIONS = [
 
 def batch_for(config, videos):
     """One sample of each sensor."""
-    drawn = (Sampler([Source.of(video, config)], config)(np.random.default_rng(0), 1) for video in videos[:3])
+    drawn = (Sampler([Source.of(video, config)], config)(np.random.default_rng(0), 1) for video in videos[::2])
     return default_convert({sensor: group for batch in drawn for sensor, group in batch.items()})
 
 
@@ -87,6 +88,14 @@ def test_each_scan_runs_in_its_own_direction(direction, unreached):
     output, _ = ScanPath(TINY, direction)(tokens, torch.zeros(1, 2, 16 if direction == "spectral" else 32))
     (reach,) = torch.autograd.grad(output[unreached].sum(), tokens)
     assert reach[unreached].all() and reach[0, 8, 20] == 0
+
+
+@torch.no_grad()
+def test_a_frame_compiles_as_one_graph():
+    step = FrameStep(random_model(ssi_layers=1, depth=1))
+    *inputs, state = frame_inputs(step.model)
+    compiled = torch.compile(step, fullgraph=True, backend="eager")
+    torch.testing.assert_close(compiled(*inputs, *state), step(*inputs, *state))
 
 
 def test_the_papers_model_has_four_layers_and_no_last_spectral_augment():
