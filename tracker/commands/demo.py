@@ -43,7 +43,7 @@ def command(
 
     say("3/4 Scoring")
     scores = {"hyperdam": evaluate(run, data)}
-    say(tables.tables(scores)[0], tables.caption(scores), sep="\n")
+    say(str(tables.tables(scores)[0]), tables.caption(scores), sep="\n")
     say(f"Wrote {write_report(scores, run.parent / 'report')}")
 
     say("4/4 Drawing")

@@ -238,3 +238,13 @@ def test_a_version_1_folder_opens_and_a_newer_one_is_refused(out):
     (out / "run.json").write_text((out / "run.json").read_text().replace('"version": 1', '"version": 2'))
     with pytest.raises(hm.DataError, match="version 2 is newer"):
         hm.open_run(out)
+
+
+def test_a_real_tracker_is_loaded_stored_and_resumed(cli, tiny_sam, tree, out, names):
+    command = ("track", tree, "--out", out, "--model", tiny_sam, "--device", "cpu", "--max-frames", 3)
+    assert cli(*command, "--videos", names[0]).status == 0
+    assert "1 of them in an earlier run" in cli(*command, "--batch-size", 2, "--dtype", "float32").out
+    direct = hm.load_tracker("hyperdam", tiny_sam, device="cpu").track(hm.open_dataset(tree)[0], max_frames=3)
+    stored = hm.open_run(out)[names[0]]
+    np.testing.assert_allclose(stored.boxes, direct.boxes, atol=1e-3)
+    assert (stored.masks.rles, stored.events) == (direct.masks.rles, direct.events)
