@@ -109,7 +109,7 @@ class Encoder(nn.Module):
         self.config, width = config, config.width
         self.cls_token, self.pos_embed, self.search_token = (
             nn.Parameter(0.1 * torch.randn(shape))
-            for shape in [(1, 1, width), (1, config.grid**2 * 5 // 4, width), width]
+            for shape in [(1, 1, width), (1, config.grid**2 * 5 // 4, width), (width,)]
         )
         self.template_background_token = nn.Parameter(0.1 * torch.randn(width))
         self.template_foreground_token = nn.Parameter(0.1 * torch.randn(width))

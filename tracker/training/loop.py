@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass, field
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -146,7 +147,7 @@ class _Run:
                 if validating or progress.step % CURVE_STEPS == 0:
                     speed = {"samples_per_second": progress.samples_per_second, "waiting_share": progress.waiting_share}
                     self._plot("train", figures | speed)
-                    on_first_process(accelerator, lambda validating=validating: self._keep(validating, show))
+                    on_first_process(accelerator, partial(self._keep, validating, show))
                 advance(1)
                 started = time.perf_counter()
         shared = [progress]
