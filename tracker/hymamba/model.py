@@ -80,6 +80,8 @@ class HyMamba(nn.Module):
             config = Config().changed(settings)
         except HotcError as error:
             raise ModelError(f"{path}: in its config, {error}") from None
+        if missing := sorted(vars(config).keys() - settings.keys()):
+            raise ModelError(f"{path}: its config lacks {', '.join(missing)}; restore it from training.json")
         with torch.random.fork_rng(devices=[]):
             model = cls(config)
         assign_weights(model, weights, path)

@@ -40,7 +40,10 @@ class ScanPath(nn.Module):
     def forward(self, tokens: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
         padded = functional.pad(self._turn(tokens), (0, 0, KERNEL - 1, 0))
         # As a channels-last image one pixel wide, the sequence is convolved without a transposing copy.
-        value = functional.silu(self.convolution(padded[:, :, None].permute(0, 3, 1, 2))[..., 0].mT)
+        image = padded[:, :, None].permute(0, 3, 1, 2)
+        # Reshaping gives the kernel's gradient the usual strides, without which distributed training warns.
+        kernel = self.convolution.weight.flatten().view_as(self.convolution.weight)
+        value = functional.silu(functional.conv2d(image, kernel, self.convolution.bias, groups=len(kernel))[..., 0].mT)
         step, write, read = self.select(value).split(self.parts, -1)
         step = functional.softplus(self.step(step) + self.step_bias)
         decay = -self.log_decay.exp().view(state.shape[1:])

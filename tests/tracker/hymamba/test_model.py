@@ -153,7 +153,11 @@ def version1_scores(model):
 
 @pytest.mark.parametrize(
     ("old", "new", "message"),
-    [('"version": 1', '"version": 2', "version 2 is newer"), ('"state_size": 2', '"state_size": 3', "has shape")],
+    [
+        ('"whiten": true,', "", "lacks whiten"),
+        ('"version": 1', '"version": 2', "version 2 is newer"),
+        ('"state_size": 2', '"state_size": 3', "has shape"),
+    ],
 )
 def test_a_newer_or_altered_model_is_refused(saved_model, tmp_path, old, new, message):
     config = shutil.copytree(saved_model, tmp_path / "model") / "config.json"
