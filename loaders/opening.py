@@ -10,6 +10,7 @@ from loaders.dataset import Dataset
 from loaders.discovery import Found, find_videos
 from loaders.file_imagery import FileImagery
 from loaders.file_labels import FileLabels
+from loaders.movi import movi_videos
 from loaders.packed.reading import packed_videos
 from loaders.video import Labels, Video
 
@@ -39,7 +40,7 @@ def open_dataset(
     if mosaic_offset is not None and sensor is None:
         raise HotcError("a mosaic offset needs a sensor; give both")
     camera = None if sensor is None else Sensor(sensor)
-    videos = packed_videos(path, _tree_videos) or _tree_videos(path, split, camera, mosaic_offset)
+    videos = packed_videos(path, _tree_videos) or movi_videos(path) or _tree_videos(path, split, camera, mosaic_offset)
     if not videos:
         raise NoVideosError(
             f"{path}: holds no video; give a folder with HSI-VIS, HSI-NIR or HSI-RedNIR below it, "
