@@ -40,6 +40,7 @@ if TYPE_CHECKING:
     from loaders.simulator.tree import simulate as simulate
     from loaders.video import Video as Video
     from tracker.base import Tracker as Tracker
+    from tracker.expander.training import train_expander as train_expander
     from tracker.hymamba.training import train_hymamba as train_hymamba
     from tracker.registry import load_tracker as load_tracker
     from tracker.runs.folder import open_run as open_run
@@ -83,6 +84,7 @@ _HOMES = {
     "read_annotations": "loaders.formats.sources",
     "render": "tracker.runs.rendering",
     "simulate": "loaders.simulator.tree",
+    "train_expander": "tracker.expander.training",
     "train_hymamba": "tracker.hymamba.training",
     "write_annotations": "loaders.formats.exporting",
     "write_report": "tracker.scoring.report",

@@ -1,0 +1,5 @@
+"""`hotc-modal expanders`."""
+
+from tracker.expander.commands import compare
+
+command = compare

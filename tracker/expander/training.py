@@ -1,0 +1,153 @@
+"""Training the expander from the dataset API, on the shared loop."""
+
+import hashlib
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from hotc_modal import terminal
+from hotc_modal.errors import DataError, HotcError, ModelError
+from hotc_modal.files import StrPath
+from loaders.dataset import Dataset
+from loaders.folds import check_fittable, hold_out
+from loaders.video import Video
+from tracker.expander.cache import Cache, has_truth
+from tracker.expander.head import FORMAT, Head
+from tracker.expander.loading import check_sam, read_head, sam_identity, weights_digest
+from tracker.expander.presets import PRESETS
+from tracker.expander.recordings import Recording
+from tracker.expander.samples import Sampler, loss
+from tracker.expander.validation import validate
+from tracker.sam.loading import load_engine
+from tracker.training.folder import Progress
+from tracker.training.loop import Task, fit, seeded, start_accelerator
+
+MOST_WORKERS = 8
+
+
+def train_expander(
+    data: Iterable[Video],
+    out: StrPath = "expander-model",
+    *,
+    model: StrPath | None = None,
+    resolution: int | None = None,
+    preset: str = "paper",
+    start: StrPath | None = None,
+    cache: StrPath | None = None,
+    validation: Iterable[Video] | float = 0.2,
+    steps: int | None = None,
+    batch_size: int | None = None,
+    learning_rate: float | None = None,
+    precision: str = "auto",
+    seed: int = 0,
+    device: str = "auto",
+    dtype: str = "auto",
+    workers: int | None = None,
+    progress: bool = True,
+) -> Progress:
+    """Train into `out`, or resume the run there. `load_tracker(..., expander=out)` then tracks with the result.
+
+    `data` needs masks and amodal boxes; of several splits, only `training` is used. `model`, `resolution` and `dtype`
+    are frozen SAM's, whose outputs go to `cache`, by default `out/cache`. `preset` is `paper`, `narrow` or `geometry`.
+    `start` is a head to fine-tune: `builtin`, or a folder. `validation` is the videos that choose the weights and the
+    threshold, or the share of `data` to hold out for that by title family; with 0 the last weights are kept, with
+    the threshold they started with. `steps` stretches the whole schedule.
+    """
+    if preset not in PRESETS:
+        raise HotcError(f"unknown preset {preset!r}; use one of {', '.join(PRESETS)}")
+    if workers is not None and workers < 0:
+        raise HotcError(f"workers is {workers}; give 0 or more")
+    config, recipe = PRESETS[preset]
+    given: dict[str, Any] = {"batch_size": batch_size, "learning_rate": learning_rate, "precision": precision}
+    recipe = recipe if steps is None else recipe.stretched(steps)
+    recipe = replace(recipe, seed=seed, **{name: value for name, value in given.items() if value is not None})
+    accelerator = start_accelerator(device)
+    speaks = progress and accelerator.is_main_process
+    training, held = _divide(data, validation, speaks)
+    with seeded(seed):
+        head = Head(config)
+    trained_on = None if start is None else _start_from(head, start, preset)
+
+    engine = load_engine(model, resolution=resolution, device=accelerator.device, dtype=dtype)
+    check_sam(start or "", trained_on, engine)
+    store = Cache(Path(out) / "cache" if cache is None else Path(cache), engine)
+    # Runs of neighbours, because the objects of one MOVi scene share their files.
+    videos, count, rank = [*training, *held], accelerator.num_processes, accelerator.process_index
+    store.fill(videos[len(videos) * rank // count : len(videos) * (rank + 1) // count], speaks)
+    accelerator.wait_for_everyone()
+    learned, scored, sam = store.recordings(training), store.recordings(held), sam_identity(engine)
+    del store, engine  # SAM's memory is the head's from here on.
+
+    identity = {
+        "sam": sam,
+        "training_data": _digest(learned),
+        "validation_data": _digest(scored),
+        "start": None if start is None else weights_digest(head),
+    }
+    if workers is None:
+        # On a CPU the network needs every core, and is far slower than reading crops.
+        workers = 0 if accelerator.device.type == "cpu" else min(MOST_WORKERS, os.cpu_count() or 1)
+    stored = {"head": asdict(config), "sam": sam if config.blocks else None}
+    check = partial(validate, scored) if scored else None
+    task = Task(head, FORMAT, stored, Sampler(learned, config.blocks > 0), loss, check, identity)
+    return fit(task, recipe, out, device=device, workers=workers, progress=progress)
+
+
+def _start_from(head: Head, start: StrPath, preset: str) -> dict[str, Any] | None:
+    """Copy a head of the same size, or a geometry-only one, into `head`. Give the SAM that it belongs to."""
+    earlier, trained_on = read_head(start)
+    if earlier.config != head.config and (earlier.config.blocks or earlier.config.hidden != head.config.hidden):
+        raise ModelError(f"{start}: this head is not of the {preset} size; give the --preset it was trained with")
+    head.load_state_dict(earlier.state_dict(), strict=False)
+    return trained_on
+
+
+def _divide(
+    data: Iterable[Video], validation: Iterable[Video] | float, speaks: bool
+) -> tuple[Sequence[Video], Sequence[Video]]:
+    if isinstance(data, Dataset) and len(data.splits) > 1:
+        # The other splits are what the head will be scored on.
+        if "training" not in data.splits:
+            raise DataError(f"{data.root}: holds the splits {', '.join(data.splits)}; choose one by --split")
+        data = data.select(split="training")
+    videos = _labelled(data, speaks)
+    if not isinstance(validation, int | float):
+        held = _labelled(validation, speaks)
+        trained = {(video.name, video.imagery.fingerprint()) for video in videos}
+        if both := [video.name for video in held if (video.name, video.imagery.fingerprint()) in trained]:
+            raise DataError(f"{both[0]}: is among the training videos too; validate on other videos")
+        return videos, held
+    try:
+        return hold_out(videos, validation) if validation else (videos, [])
+    except DataError as error:
+        raise DataError(f"{error}, or train without validation by --validation-share 0") from None
+
+
+def _labelled(data: Iterable[Video], speaks: bool) -> list[Video]:
+    videos, kept = list(data), []
+    check_fittable(videos)
+    with terminal.progress("Reading labels", len(videos), speaks) as advance:
+        for video in videos:
+            if video.labelled.any() and has_truth(video):
+                kept.append(video)
+            advance(1)
+    if not kept:
+        raise DataError(
+            f"none of the {len(videos)} videos has masks, amodal boxes and an initial box; "
+            "join a release's masks by --annotations, or choose other videos"
+        )
+    if speaks and len(kept) < len(videos):
+        terminal.console(stderr=True).print(
+            f"Left out {len(videos) - len(kept)} of {len(videos)} videos, which lack masks, boxes or an initial box"
+        )
+    return kept
+
+
+def _digest(recordings: Sequence[Recording]) -> str:
+    digest = hashlib.sha256()
+    for each in recordings:
+        digest.update(each.found.tobytes() + each.modal.tobytes() + each.amodal.tobytes())
+    return f"{len(recordings)} videos ({digest.hexdigest()[:12]})"
