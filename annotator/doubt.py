@@ -44,15 +44,15 @@ class Ramp:
 RAMPS = {
     Cue.SCORE: Ramp(0.9, 0.3, 0.7),  # predicted IoU
     Cue.AREA: Ramp(0.15, 1.0, 0.5),  # absolute log of the ratio to the frame before
-    Cue.POSITION: Ramp(0.15, 1.0, 0.6),  # the centre's move since the last mask, in box diagonals a frame
+    Cue.POSITION: Ramp(0.12, 0.8, 0.6),  # the centre's move since the last mask, in box diagonals a frame
     Cue.OUTSIDE: Ramp(0.05, 0.5, 0.95),  # share of the area
-    Cue.SPECTRUM: Ramp(0.1, 0.5, 0.8),  # angle in radians to the nearest trusted signature
-    Cue.COLOUR: Ramp(0.15, 0.6, 0.6),  # 1 - Bhattacharyya coefficient with the nearest trusted histogram
-    Cue.FRAGMENTS: Ramp(0.02, 0.4, 0.4),  # share of the area
+    Cue.SPECTRUM: Ramp(0.06, 0.3, 0.85),  # angle in radians to the nearest trusted signature
+    Cue.COLOUR: Ramp(0.2, 0.6, 0.6),  # 1 - Bhattacharyya coefficient with the nearest trusted histogram
+    Cue.FRAGMENTS: Ramp(0.4, 1.5, 0.6),  # the widest gap, over the square root of the area
     Cue.APPEARS: Ramp(0, 1, 0.5),
     Cue.VANISHES: Ramp(0, 1, 0.6),
     Cue.EMPTY: Ramp(0, 1, 0.4),
-    Cue.SIZE: Ramp(0.4, 1.5, 0.5),  # absolute log of the ratio to the nearest trusted area
+    Cue.SIZE: Ramp(0.6, 1.8, 0.5),  # absolute log of the ratio to the nearest trusted area
 }
 
 

@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from dataclasses import dataclass
 from functools import partial
+from itertools import takewhile
 from typing import Annotated, ClassVar, Literal
 
 import numpy as np
@@ -18,6 +19,7 @@ from hotc_modal.errors import HotcError
 from loaders.video import Video
 
 MAX_NOTE_LENGTH = 2000
+REPLACING_ACTIONS = ("propose", "import", "propagate", "box", "hide")
 
 
 @dataclass(frozen=True)
@@ -104,7 +106,11 @@ class Clicks(MaskChange):
         """Ask the model."""
         if not all(0 <= x < seat.video.width and 0 <= y < seat.video.height for x, y, _ in self.clicks):
             raise HotcError("that click is outside the frame; click on the picture")
-        return apply_click(partial(seat.assistant.segment, seat.video, self.frame), mask, self.clicks)
+        with seat.project.read(seat.key) as ledger:
+            actions = [event["action"] for event in ledger.history(self.frame) if not event["undone"]]
+        since_replaced = takewhile(lambda action: action not in REPLACING_ACTIONS, actions)
+        painted = any(action in ("brush", "erase") for action in since_replaced)
+        return apply_click(partial(seat.assistant.segment, seat.video, self.frame), mask, self.clicks, painted)
 
 
 class Box(MaskChange):
@@ -149,7 +155,7 @@ class Verdict(Change):
         with seat.project.write(seat.key, self.tab) as ledger:
             ledger.check_fresh(self.first, self.last, self.seen)
             count = ledger.mark(seat.reviewer, self.first, self.last, self.kind == "accept")
-        summary = f"{self.kind.title()}ed {count} of frames {self.first} to {self.last}."
+        summary = f"{self.kind.title()}ed {count} frame{'s' * (count != 1)} from {self.first} to {self.last}."
         return {"message": summary} if self.last > self.first else {}
 
 

@@ -1,11 +1,12 @@
 """The HTTP routes that the page calls. A video is named by its key and a frame by its index."""
 
-import shutil
+import io
 import tempfile
-from pathlib import Path
+import zipfile
+from collections.abc import Mapping
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Body, Depends, Query, Request, Response
+from fastapi import APIRouter, Body, Depends, FastAPI, Query, Request, Response
 from fastapi.responses import JSONResponse
 
 from annotator import views
@@ -13,6 +14,7 @@ from annotator.desk import Desk
 from annotator.doubt import Cue
 from annotator.edits import AnyChange, Rewind, Seat
 from annotator.exchange import read_project
+from annotator.guard import Guard
 from annotator.ledger import StaleError
 from annotator.project import StorageError
 from hotc_modal.errors import HotcError, NotFoundError, describe
@@ -35,7 +37,16 @@ Index = Annotated[int, Query(ge=0)]
 Revision = Annotated[int, Query(ge=-1, lt=2**62)]
 
 
-def explain(request: Request, error: Exception) -> JSONResponse:
+def build_api(desk: Desk, reviewer: str, logins: Mapping[str, str] | None = None) -> FastAPI:
+    """Give these routes behind the guard. With `logins`, each reviewer goes by the name that they log in with."""
+    app = FastAPI(openapi_url=None, exception_handlers={HotcError: _explain, OSError: _explain})
+    app.state.desk = desk
+    app.add_middleware(Guard, reviewer=reviewer, logins=logins)
+    app.include_router(router)
+    return app
+
+
+def _explain(request: Request, error: Exception) -> JSONResponse:
     """Answer with the error's one line. The page keeps an edit, and offers to retry it, only after a 5xx."""
     statuses = {StaleError: 409, NotFoundError: 404, StorageError: 503, HotcError: 400, OSError: 503}
     status = next(code for kind, code in statuses.items() if isinstance(error, kind))
@@ -124,8 +135,9 @@ def export(desk: TheDesk) -> Response:
     reviewed = [video for video in read_project(desk.project.path) if video.labelled.any()]
     if not reviewed:
         raise HotcError("no frame has been reviewed yet; accept or correct one first")
-    with tempfile.TemporaryDirectory() as scratch:
-        release = write_release(reviewed, Path(scratch, "release")).folder
-        return Response(
-            Path(shutil.make_archive(str(release), "zip", release)).read_bytes(), media_type="application/zip"
-        )
+    content = io.BytesIO()
+    with tempfile.TemporaryDirectory() as scratch, zipfile.ZipFile(content, "w") as archive:
+        folder = write_release(reviewed, scratch).folder
+        for path in sorted(folder.rglob("[!.]*")):
+            archive.write(path, path.relative_to(folder))
+    return Response(content.getvalue(), media_type="application/zip")

@@ -9,19 +9,14 @@ from fastapi import FastAPI
 from fastapi.staticfiles import StaticFiles
 
 from annotator.desk import Desk
-from annotator.guard import Guard
-from annotator.routes import explain, router
-from hotc_modal.errors import HotcError
+from annotator.routes import build_api
 
 STATIC = Path(__file__).with_name("static")
 
 
 def build_app(desk: Desk, reviewer: str, logins: Mapping[str, str] | None = None) -> FastAPI:
-    """Give the whole application, behind its guard. With `logins`, each reviewer goes by the name they log in with."""
-    app = FastAPI(openapi_url=None, exception_handlers={HotcError: explain, OSError: explain})
-    app.state.desk = desk
-    app.add_middleware(Guard, reviewer=reviewer, logins=logins)
-    app.include_router(router)
+    """Give the whole application. The guard of `build_api` covers what is mounted here too."""
+    app = build_api(desk, reviewer, logins)
     app.mount("/review", StaticFiles(directory=STATIC))
     with gr.Blocks(title="hotc-modal review", analytics_enabled=False, fill_width=True) as page:
         # The template holds nothing of the user's and never changes, so it is never rendered over the canvases.

@@ -1,8 +1,6 @@
 """`hotc-modal review`."""
 
 import getpass
-import os
-import socket
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -39,6 +37,7 @@ def command(
     from annotator.assistant import Assistant
     from annotator.desk import Desk
     from annotator.guard import is_loopback, read_logins
+    from annotator.listening import listen
     from annotator.project import Project
 
     def load() -> "Engine":
@@ -52,7 +51,7 @@ def command(
         raise HotcError("with --logins, edits carry the name that was logged in with; leave out --reviewer")
     passwords = read_logins(logins) if logins else None
     data = open_from_options(root, split=split, videos=videos, sensor=sensor, mosaic_offset=mosaic_offset)
-    with _listen(host, port) as listener:
+    with listen(host, port) as listener:
         store = Project(project, create=True)
         from annotator.server import build_app, web_server
 
@@ -62,14 +61,3 @@ def command(
             print(f"Review at {address} (Ctrl-C stops it; every edit is saved as it is made)", flush=True)
             with suppress(KeyboardInterrupt):
                 web_server(app).run([listener])
-
-
-def _listen(host: str, port: int) -> socket.socket:
-    try:
-        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
-    except OSError as error:
-        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "unknown address"
-        raise HotcError(f"cannot listen on {host}:{port} ({cause}); choose another --port or --host") from None
-    # Connections inherit this. Without it a small answer waits 40 ms for the acknowledgement of its headers.
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return listener

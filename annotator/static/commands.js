@@ -5,7 +5,7 @@ import { clamp, complain, find, make, toast } from "./dom.js";
 import * as go from "./navigation.js";
 import { refreshPictures } from "./pictures.js";
 import { officialBox, shownShape } from "./stage.js";
-import { isReviewed, isSettled, redraw, state } from "./state.js";
+import { isFinished, isReviewed, isSettled, redraw, state } from "./state.js";
 import { discard, enqueue, flush, submit } from "./sync.js";
 import { needModel } from "./tools.js";
 import { fit, panBy, zoomBy, zoomTo } from "./viewport.js";
@@ -51,6 +51,13 @@ function accept(range) {
   submit({ kind: "accept", first, last });
   state.range = null;
   go.goTo(last + 1);
+}
+
+/** On a frame that needs no verdict, the same key goes to where there is work. Holding it stops at the video's end. */
+function acceptOrMoveOn(event) {
+  if (state.range || !isReviewed(state.frame)) accept(selection());
+  else if (!isFinished()) go.nextUnreviewed();
+  else if (!event?.repeat) go.nextUnfinishedVideo();
 }
 
 function propagate(direction) {
@@ -116,7 +123,7 @@ export const GROUPS = {
     jump: { keys: ["J"], label: "Jump to a frame", run: () => find("#frame").select() },
   },
   Review: {
-    accept: { keys: ["Enter"], label: "Accept the frame or range", repeats: true, run: () => accept(selection()) },
+    accept: { keys: ["Enter"], label: "Accept the frame or range", repeats: true, run: acceptOrMoveOn },
     acceptWatched: {
       keys: ["Shift Enter"], label: "Accept all watched up to here",
       enabled: go.watchedRange, run: () => accept(go.watchedRange()),

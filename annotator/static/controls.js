@@ -44,7 +44,7 @@ addEventListener("keydown", (event) => {
   event.preventDefault();
   // In the middle of a stroke, a key that changes the frame would lose it.
   if (state.gesture && command !== COMMANDS.escape) return;
-  if (isEnabled(command) && (command.repeats || !event.repeat)) command.run();
+  if (isEnabled(command) && (command.repeats || !event.repeat)) command.run(event);
 });
 
 // A clicked button must not keep the focus, or Space and Enter would press it again.

@@ -8,7 +8,7 @@ import { onRedraw, redraw, state } from "./state.js";
 const SETTLE_MS = 200; // how long the playhead rests before the frame counts as looked at
 const DEEDS = {
   propose: "Proposed", import: "Imported", propagate: "Propagated", accept: "Accepted", reopen: "Reopened",
-  click: "Clicked", box: "Boxed", brush: "Brushed", erase: "Erased", hide: "Marked hidden", tidy: "Dropped strays",
+  click: "Clicked", box: "Boxed", brush: "Brushed", erase: "Erased", hide: "Marked hidden", tidy: "Cut to one piece",
 };
 const search = find("#search");
 
@@ -61,7 +61,8 @@ function paintQueue() {
       meter(["d", doubt]),
     );
   });
-  fill("#queue", rows, "Nothing stands out.");
+  const unmasked = !state.queueAll && /^-+$/.test(state.video?.statuses);
+  fill("#queue", rows, unmasked ? "No masks yet. Drag a box round the target and press F, or run hotc-modal propose." : "Nothing stands out.");
   write("#scope", state.queueAll ? "All videos" : "This video");
 }
 
@@ -69,7 +70,7 @@ function paintHistory() {
   const rows = state.history.map(({ action, text, reviewer, time, undone }) => {
     const when = new Date(time).toLocaleString([], { month: "short", day: "numeric", hour: "2-digit", minute: "2-digit" });
     const deed = make("b", {}, text ? `“${text}”` : (DEEDS[action] ?? action));
-    return make("p", { className: undone ? "undone" : "" }, deed, ` ${[reviewer, when].filter(Boolean).join(", ")}`);
+    return make("p", { className: undone ? "undone" : "" }, deed, `${reviewer ? ` by ${reviewer}` : ""}, ${when}`);
   });
   fill("#history", rows, "");
 }

@@ -7,7 +7,7 @@ import "./status.js";
 import "./controls.js";
 import { get } from "./api.js";
 import { complain, write } from "./dom.js";
-import { openVideo, visit } from "./navigation.js";
+import { isUnfinished, openVideo, visit } from "./navigation.js";
 import { redraw, state } from "./state.js";
 import { refreshListing, schedulePoll } from "./sync.js";
 
@@ -24,8 +24,7 @@ async function start() {
   if (place()[0]) await openVideo(...place());
   redraw({ listing: await get("videos") });
   const { videos } = state.listing;
-  const unfinished = videos.find(({ frames, accepted = 0, edited = 0 }) => accepted + edited < frames);
-  if (!state.video) await openVideo((unfinished ?? videos[0]).key);
+  if (!state.video) await openVideo((videos.find(isUnfinished) ?? videos[0]).key);
 }
 
 addEventListener("hashchange", () => place()[0] && visit(...place()));

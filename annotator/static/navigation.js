@@ -49,6 +49,16 @@ export function stepVideo(by) {
   if (next) openVideo(next.key);
 }
 
+export const isUnfinished = ({ frames, accepted = 0, edited = 0 }) => accepted + edited < frames;
+
+export function nextUnfinishedVideo() {
+  const { videos } = state.listing;
+  const here = videos.findIndex(({ key }) => key === state.video.key);
+  const next = [...videos.slice(here + 1), ...videos.slice(0, here)].find(isUnfinished);
+  if (next) openVideo(next.key);
+  else toast("Every video is reviewed. Export is at the top right.");
+}
+
 export function nextUnreviewed() {
   const { frames } = state.video;
   for (let offset = 1; offset <= frames; offset++) {

@@ -7,6 +7,7 @@ import { isInside } from "./tools.js";
 
 let sample = { url: null, values: [] };
 let busy = false;
+const mean = (values) => values.reduce((sum, value) => sum + value, 0) / values.length;
 
 /** Keep one request in flight, always for the pixel that the cursor is on by then. */
 async function fetchSample() {
@@ -26,25 +27,26 @@ function paint() {
   find("#spectra").hidden = !video?.bands;
   if (!video?.bands) return;
   const { context, width, height } = surface(find("#spectrum"));
-  const top = 1.08 * Math.max(1, ...video.target, ...sample.values);
+  // Each curve is divided by its mean: the material decides the shape, and the light only the height.
+  const curves = [video.target, sample.values].map((values) => values.map((value) => value / (mean(values) || 1)));
+  const top = 1.08 * Math.max(1, ...curves.flat());
   const floor = height - 16;
   const xOf = (band) => 4 + (band * (width - 8)) / (video.bands - 1);
   context.fillStyle = colour("ground");
   context.fillRect(0, 0, width, floor);
   context.fillStyle = colour("line");
   for (const band of { band: [state.band], three: state.three }[state.view] ?? []) context.fillRect(xOf(band) - 2, 0, 4, floor);
-  for (const [values, name] of [[video.target, "mask"], [sample.values, "text"]]) {
+  for (const [values, name] of [[curves[0], "mask"], [curves[1], "text"]]) {
     context.beginPath();
     values.forEach((value, band) => context.lineTo(xOf(band), floor * (1 - value / top)));
     Object.assign(context, { strokeStyle: colour(name), lineWidth: 1.5, lineJoin: "round" }).stroke();
   }
   const labels = [
     ["left", 0, "band 0"],
-    ["center", width / 2, sample.values.length ? `x ${sample.x}, y ${sample.y}` : "point at the frame"],
+    ["center", width / 2, sample.values.length ? `x ${sample.x}, y ${sample.y}, mean ${Math.round(mean(sample.values))}` : "point at the frame"],
     ["right", width, video.bands - 1],
   ];
   context.fillStyle = colour("dim");
-  if (top > 2) context.fillText(Math.round(top), 4, 12);
   for (const [textAlign, x, text] of labels) Object.assign(context, { textAlign }).fillText(text, x, height - 3);
 }
 

@@ -51,9 +51,9 @@ function paint() {
     context.stroke(path);
   };
 
-  // The similarity view's own colours run through magenta.
+  // The similarity view's own colours run through magenta, and a fill would falsify them.
   const ink = state.view === "likeness" ? "#3ff0ff" : colour("mask");
-  if (state.overlay === "fill") {
+  if (state.overlay === "fill" && state.view !== "likeness") {
     Object.assign(context, { fillStyle: ink, globalAlpha: 0.28 });
     context.fill(shape.fill);
     context.globalAlpha = 1;

@@ -2,7 +2,7 @@
 
 export const state = {
   session: null,
-  model: { state: "loading" },
+  model: { state: "loading", detail: "the model is still loading" },
   listing: { videos: [], queue: [] },
   video: null, // the open video's description, with the latest changes from the server merged in
   frame: 0, // the frame asked for
@@ -58,6 +58,8 @@ export function redraw(changes = {}) {
 }
 
 export const isReviewed = (frame) => "ae".includes(state.video.statuses[frame]);
+
+export const isFinished = () => !/[p-]/.test(state.video.statuses);
 
 /** Whether the frame on screen is the one asked for. Nothing is edited or accepted otherwise. */
 export const isSettled = () => state.shown?.frame === state.frame;

@@ -3,7 +3,7 @@
 import { colour, find, make, plural, root, update, write } from "./dom.js";
 import { watchedRange } from "./navigation.js";
 import { shownShape } from "./stage.js";
-import { onRedraw, state } from "./state.js";
+import { isFinished, isReviewed, onRedraw, state } from "./state.js";
 import { DOUBTFUL } from "./timeline.js";
 
 const STATUSES = { "-": "No mask", p: "Proposed", a: "Accepted", e: "Edited" };
@@ -66,7 +66,7 @@ function paintSliders() {
   update(find("#scale"), { hidden: state.view !== "likeness" });
   update(find("#views"), { hidden: !state.video?.bands });
   const lacksModel = state.tool === "smart" && state.model.state !== "ready";
-  write("#hint", lacksModel ? `Clicks need the model: ${state.model.detail ?? "it is loading"}. The brush (B) works now.` : HINTS[state.tool]);
+  write("#hint", lacksModel ? `No clicks: ${state.model.detail}. The brush (B) works now.` : HINTS[state.tool]);
 }
 
 function paintTransport() {
@@ -80,7 +80,8 @@ function paintTransport() {
   const propagating = job && `${mine ? "Propagating" : `${job.reviewer} is propagating`} ${job.done} of ${job.total}`;
   write("#activity", propagating || (range ? `Range ${span(range)}` : ""));
   update(find("#stop"), { hidden: !mine && !range, textContent: mine ? "Stop (Esc)" : "Clear (Esc)" });
-  write("#accept", `Accept ${span(range ?? [frame, frame])}`);
+  if (range || !isReviewed(frame)) write("#accept", `Accept ${span(range ?? [frame, frame])}`);
+  else write("#accept", isFinished() ? "All done: next video" : "Next unreviewed frame");
   const watched = watchedRange();
   write("#watched", watched ? `Accept watched ${span(watched)}` : "Accept watched");
 }

@@ -46,7 +46,7 @@ export function zoomBy(factor, anchor) {
 }
 
 export function zoomTo([x, y, width, height]) {
-  const scale = 0.5 * Math.min(canvas.clientWidth / width, canvas.clientHeight / height, 32);
+  const scale = 0.6 * Math.min(canvas.clientWidth / width, canvas.clientHeight / height, 32);
   current().zoom = Math.max(1, scale / fitScale());
   centreOn([x + width / 2, y + height / 2]);
 }
