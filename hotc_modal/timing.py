@@ -41,6 +41,7 @@ class Row:
     unit: str
     speedup: float | None = None  # Over the case's first contender: the median of the rounds' own ratios.
     first_call_seconds: float | None = None  # The untimed call that warms up and compiles.
+    compile_seconds: float | None = None  # The part of that which went on compiling, if it is known.
     peak_bytes: int | None = None
     note: str = ""  # Such as whether the data is simulated and the weights random.
 

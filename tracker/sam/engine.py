@@ -1,7 +1,8 @@
 """The one engine behind the trackers, the review tool and expander training."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, cast
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
@@ -13,12 +14,13 @@ from tracker.devices import dtype_name
 from tracker.sam.branch import Branch, box_points
 from tracker.sam.frames import FrameStream
 from tracker.sam.model import SamModel
-from tracker.sam.operations import Adopt, Encode, Given, Prompt
-from tracker.sam.requests import Answer, Program
+from tracker.sam.operations import Adopt, Encode, Given, Predict, Prompt
+from tracker.sam.requests import Answer, Program, Request
 from tracker.sam.results import Features, Prediction
 from tracker.sam.scheduler import Scheduler
 
 _MAX_BATCH = 8
+_BUSY_CELLS = 4096  # One video is encoded about this many cells at a time: a full-size frame, or several small ones.
 _BYTES_A_CELL = 150_000  # Peak working memory of one frame, for each cell of the feature grid.
 
 
@@ -29,6 +31,8 @@ class Engine(Scheduler):
         if batch_size is not None and batch_size < 1:
             raise HotcError(f"the batch size is at least 1, not {batch_size}")
         super().__init__(model, batch_size or _fitting_batch(model))
+        self.overlaps = model.device.type == "cuda"  # Whether the device works on while the host does.
+        self._streams: WeakKeyDictionary[FrameStream, None] = WeakKeyDictionary()  # A set that keeps its order.
 
     def settings(self) -> dict[str, Any]:
         """Give what results depend on."""
@@ -48,12 +52,25 @@ class Engine(Scheduler):
         read_cube: Callable[[int], np.ndarray] | None = None,
     ) -> FrameStream:
         """Give frames that are encoded far enough ahead to fill a batch, with those of the other running programs."""
-        return FrameStream(read_picture, indices, read_cube, lambda: max(1, self.batch_size // max(1, self.running)))
+        stream = FrameStream(read_picture, indices, read_cube, self._frames_ahead)
+        self._streams[stream] = None
+        return stream
 
-    def finish(self, program: Iterable[Any] | Program[Answer]) -> Answer:
+    def serve(self, batch: Sequence[Request[Any]]) -> list[Any]:
+        """Before waiting for predictions, queue the next frames, so that the device encodes while the host decides."""
+        if not (self.overlaps and isinstance(batch[0], Predict)):
+            return super().serve(batch)
+        collect = Predict.launch(self.model, cast(Sequence[Predict], batch))
+        if due := [frame for stream in self._streams for frame in stream.due()][: self.batch_size]:
+            encoded = self.serve([Encode(frame.reading.result()) for frame in due])
+            for frame, features in zip(due, encoded, strict=True):
+                frame.features = features
+        return collect()
+
+    def finish(self, program: Request[Answer] | Program[Answer]) -> Answer:
         """Run one program, or one request, to its end."""
-        ((_, result),) = self.run([(None, iter(program))])
-        return result
+        ((_, result),) = self.run([(None, program.__iter__())])
+        return cast(Answer, result)  # No error is tolerated.
 
     def encode(self, picture: np.ndarray) -> Features:
         """Encode an `(H, W, 3)` uint8 picture."""
@@ -99,10 +116,14 @@ class Engine(Scheduler):
                 adopted = self.finish(Adopt(features, Given(known[index])))
                 self.finish(branch.commit(features, adopted, is_anchor=adopted.visible))
 
+    def _frames_ahead(self) -> int:
+        return max(1, min(self.batch_size // max(1, self.running), _BUSY_CELLS // self.model.grid**2))
+
 
 def _fitting_batch(model: SamModel) -> int:
     """A CPU is as busy with one frame as with many."""
     if model.device.type != "cuda":
         return 1
     free, _ = torch.cuda.mem_get_info(model.device)
-    return int(np.clip(0.7 * free / (_BYTES_A_CELL * model.grid**2), 1, _MAX_BATCH))
+    fitting = np.clip(0.7 * free / (_BYTES_A_CELL * model.grid**2), 1, _MAX_BATCH)
+    return 2 ** int(np.log2(fitting))  # Such a batch is one graph.

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
+from itertools import islice, takewhile
 
 import numpy as np
 
@@ -33,6 +33,15 @@ class Frame:
         return self.read_cube(self.index)
 
 
+@dataclass
+class Upcoming:
+    """A frame that is being read, and may have been encoded."""
+
+    index: int
+    reading: Future[np.ndarray]
+    features: Features | None = None
+
+
 class FrameStream:
     """Gives the frames at `indices` in order, encoding `ahead()` of them at a time. Use it in a `with` block."""
 
@@ -43,25 +52,40 @@ class FrameStream:
         read_cube: Callable[[int], np.ndarray] | None = None,
         ahead: Callable[[], int] = lambda: 1,
     ) -> None:
+        self.cubes_ahead = False  # Set it once every cube is known to be wanted.
         self._read_picture, self._read_cube, self._indices, self._ahead = read_picture, read_cube, iter(indices), ahead
         self._readers = ThreadPoolExecutor(_READER_THREADS)
-        self._reading: deque[tuple[int, Future[np.ndarray]]] = deque()
-        self._encoded: deque[Frame] = deque()
+        self._upcoming: deque[Upcoming] = deque()
 
     def __enter__(self) -> "FrameStream":
         return self
 
     def __exit__(self, *error: object) -> None:
         self._readers.shutdown(wait=False, cancel_futures=True)
+        self._upcoming.clear()
+
+    def due(self) -> list[Upcoming]:
+        """Give the frames to encode next, if the next one is not encoded. They stop short of an unreadable one."""
+        if self._upcoming and self._upcoming[0].features:
+            return []
+        return list(takewhile(lambda frame: not frame.reading.exception(), islice(self._upcoming, self._ahead())))
 
     def next(self) -> Program[Frame]:
         """Give the next frame. There must be one."""
-        if not self._encoded:
-            count = self._ahead()
-            for index in islice(self._indices, max(0, 2 * count + _READ_AHEAD - len(self._reading))):
-                self._reading.append((index, self._readers.submit(self._read_picture, index)))
-            batch = [self._reading.popleft() for _ in range(min(count, len(self._reading)))]
-            encoded = yield [Encode(reading.result()) for _, reading in batch]
-            for (index, reading), features in zip(batch, encoded, strict=True):
-                self._encoded.append(Frame(index, reading.result(), features, self._read_cube))
-        return self._encoded.popleft()
+        for index in islice(self._indices, max(0, 2 * self._ahead() + _READ_AHEAD - len(self._upcoming))):
+            self._upcoming.append(Upcoming(index, self._readers.submit(self._read_picture, index)))
+        read_cube = self._cube_reader(self._upcoming[0].index)
+        if batch := self.due():
+            encoded = yield [Encode(frame.reading.result()) for frame in batch]
+            for frame, features in zip(batch, encoded, strict=True):
+                frame.features = features
+        frame = self._upcoming.popleft()
+        picture = frame.reading.result()
+        assert frame.features is not None
+        return Frame(frame.index, picture, frame.features, read_cube)
+
+    def _cube_reader(self, index: int) -> Callable[[int], np.ndarray] | None:
+        if not (self.cubes_ahead and self._read_cube):
+            return self._read_cube
+        reading = self._readers.submit(self._read_cube, index)
+        return lambda index: reading.result()

@@ -1,6 +1,7 @@
 """Finding a SAM checkpoint and loading every one of its weights."""
 
 import errno
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
@@ -12,18 +13,20 @@ import transformers
 from huggingface_hub import snapshot_download
 from huggingface_hub.errors import GatedRepoError, HFValidationError, RepositoryNotFoundError
 from safetensors import SafetensorError
-from torch import nn
 
 from hotc_modal.errors import ModelError
 from hotc_modal.files import StrPath
 from tracker.devices import resolve_device, resolve_dtype
 from tracker.sam.engine import Engine
-from tracker.sam.model import SAM2, SAM3, Family
+from tracker.sam.meta_checkpoint import meta_config, read_meta_weights
+from tracker.sam.model import SAM2, SAM3, Family, Stock
 from tracker.sam.transformers_model import TransformersModel
+from tracker.sam.tuned_model import TunedModel
 
 DEFAULT_MODEL = "facebook/sam3"
 OPEN_MODEL = "facebook/sam2.1-hiera-tiny"
 MAX_RESOLUTION = 2048
+_CHECKPOINT_SUFFIXES = (".pt", ".pth")
 _FAMILIES = {"sam2_video": SAM2, "sam3_video": SAM3, "sam3_tracker_video": SAM3}
 
 
@@ -36,35 +39,52 @@ def load_engine(
     fast: bool = False,
     batch_size: int | None = None,
 ) -> Engine:
-    """Load a Hub id or a local folder. The resolution is the model's own unless one is given."""
+    """Load a Hub id, a local folder or Meta's `sam3.pt`. The resolution is the model's own unless one is given."""
     target = resolve_device(device)
     precision = resolve_dtype(dtype, target)
     path = Path(model or DEFAULT_MODEL).expanduser()
     name = str(path.resolve()) if path.exists() else str(model or DEFAULT_MODEL)
-    return Engine(TransformersModel(load_network(name, resolution), name, target, precision), batch_size)
+    is_tuned = target.type == "cuda" and os.environ.get("HOTC_MODAL_EAGER", "0") in ("", "0")
+    kind = TunedModel if is_tuned else TransformersModel
+    return Engine(kind(load_network(name, resolution), name, target, precision, fast), batch_size)
 
 
-def load_network(name: str, resolution: int | None = None) -> nn.Module:
+def load_network(name: str, resolution: int | None = None) -> Stock:
     """Give the stock transformers model, in float32 on the CPU. It is an error for any weight to be missing."""
-    folder = Path(name) if Path(name).exists() else _download(name)
-    if not (folder / "config.json").is_file():
-        raise ModelError(f"{name}: not a folder with a config.json; give one saved by transformers, or a Hub id")
+    path = Path(name)
+    if path.suffix in _CHECKPOINT_SUFFIXES and not path.exists():
+        raise ModelError(f"{name}: no such file; check the path")
+    if path.is_file():
+        folder, weights = None, read_meta_weights(path)
+    else:
+        folder, weights = path if path.exists() else _download(name), None
+        if not (folder / "config.json").is_file():
+            raise ModelError(f"{name}: has no config.json; give a folder saved by transformers, a sam3.pt or a Hub id")
     with _quiet_transformers():
         try:
-            config = transformers.AutoConfig.from_pretrained(folder)
+            config = meta_config() if folder is None else transformers.AutoConfig.from_pretrained(folder)
             if (family := _FAMILIES.get(config.model_type)) is None:
                 raise ModelError(f"{name}: a {config.model_type} model, not a SAM video model; try {OPEN_MODEL}")
             config = getattr(config, "tracker_config", config)
             if resolution is not None:
                 _set_resolution(config, family, resolution)
             kind = transformers.Sam2VideoModel if family is SAM2 else transformers.Sam3TrackerVideoModel
-            network, report = kind.from_pretrained(folder, config=config, dtype=torch.float32, output_loading_info=True)
+            network, report = kind.from_pretrained(
+                folder,
+                config=config,
+                state_dict=weights,
+                dtype=torch.float32,
+                ignore_mismatched_sizes=True,  # They are reported below, by name.
+                output_loading_info=True,
+            )
         except ModelError:
             raise
         except (OSError, ValueError, RuntimeError, SafetensorError) as error:
             raise ModelError(f"{name}: cannot be loaded ({str(error)[:200]}); download it again") from None
     if missing := sorted(report["missing_keys"]):
         raise ModelError(f"{name}: lacks {len(missing)} weights, such as {missing[0]}; download it again")
+    if misfits := sorted(key for key, *_ in report["mismatched_keys"]):
+        raise ModelError(f"{name}: {misfits[0]} has another shape than in {family.name}; use the published weights")
     return network
 
 

@@ -5,13 +5,15 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
+Stock = Any  # A module of transformers or of Meta's package. To a type checker its attributes are unknown.
+
 MEMORY_FRAMES = 7
-MAX_POINTERS = 19  # Four anchors and fifteen recent frames.
+MAX_POINTERS = 20  # Four anchors, fifteen recent frames, and one more: GPU kernels want a multiple of 8 tokens.
 NOT_A_POINT, BACKGROUND_POINT, TARGET_POINT, BOX_START, BOX_END = -1, 0, 1, 2, 3
 
 
@@ -41,11 +43,13 @@ class Pyramid(NamedTuple):
 class MemoryBatch(NamedTuple):
     """What each frame of a batch attends to, padded to `F` frames and `P` pointers."""
 
-    frames: Tensor  # (B, F, G * G, 64), bfloat16
+    frames: Tensor  # (B, F, N, 64), bfloat16; N is G * G unless the cells are a sample
     rows: Tensor  # (B, F), rows of the temporal table
     pointers: Tensor  # (B, P, 256)
     positions: Tensor  # (B, P), distances in time over the pointer span
     used: Tensor | None  # (B, F + P) bool; None where nothing is padding
+    cells: Tensor | None = None  # (B, F, N), the sample's places in the grid
+    bias: Tensor | None = None  # (B, F, N), the log of how many cells each stands for
 
 
 class Decoded(NamedTuple):
@@ -68,6 +72,7 @@ class SamModel(ABC):
     device: torch.device
     dtype: torch.dtype
     fast: bool = False
+    from_meta: bool = False  # Whether to follow Meta's package where it differs from transformers.
     no_memory: Tensor  # (256,), added to the coarse features of a frame that has no memory to attend to
     no_object_pointer: Tensor  # (256,)
 

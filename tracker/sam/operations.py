@@ -1,19 +1,19 @@
 """The requests that a tracking program can make of the network, and how a batch of each is served."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional
 
+from tracker.sam.approximations import sample_cells
 from tracker.sam.model import MAX_POINTERS, MEMORY_FRAMES, NOT_A_POINT, Decoded, MemoryBatch, Pyramid, SamModel
 from tracker.sam.requests import Request
 from tracker.sam.results import Features, Prediction, Recollection, Trace
+from tracker.sam.transfers import resize, send_to_host, to_device
 
-ABSENT_LOGIT = -1024.0
 MASK_LOGIT = 10.0
 _STABILITY_MARGIN, _STABLE = 0.05, 0.98
 
@@ -44,10 +44,15 @@ class Predict(Request[Prediction]):
 
     @classmethod
     def serve(cls, model: SamModel, requests: Sequence[Self]) -> list[Prediction]:
+        return cls.launch(model, requests)()
+
+    @classmethod
+    def launch(cls, model: SamModel, requests: Sequence[Self]) -> Callable[[], list[Prediction]]:
+        """Queue the work on the device, and give the call that waits for it."""
         pyramid = Pyramid(*map(torch.cat, zip(*(request.features.pyramid for request in requests), strict=True)))
         coarse = model.attend(pyramid.coarse, _pad(model, [request.memory for request in requests]))
         decoded = model.decode(pyramid._replace(coarse=coarse), *_no_points(model, len(requests)), None)
-        return _predictions(model, _candidates(decoded), [request.features.size for request in requests])
+        return send_to_host(model, _candidates(decoded), [request.features.size for request in requests])
 
 
 @dataclass(frozen=True)
@@ -70,8 +75,8 @@ class Prompt(Request[Prediction]):
 
     def _segment(self, model: SamModel) -> Prediction:
         height, width = self.features.size
-        points = _tensor(model, [[(x / width, y / height) for x, y, _ in self.points]]) * model.resolution
-        labels = _tensor(model, [[label for _, _, label in self.points]], torch.long)
+        points = to_device(model, [[(x / width, y / height) for x, y, _ in self.points]]) * model.resolution
+        labels = to_device(model, [[label for _, _, label in self.points]], torch.long)
         pyramid = self.features.pyramid
         pyramid = pyramid._replace(coarse=pyramid.coarse + model.no_memory[:, None, None])
         hint = None if self.hint is None else mask_logits(model, self.hint.mask)[None, None]
@@ -79,7 +84,7 @@ class Prompt(Request[Prediction]):
         decoded = _candidates(decoded) if self.several else _single(decoded)
         if self.insist:
             decoded = decoded._replace(object_scores=decoded.object_scores.clamp(min=1e-3))
-        return _predictions(model, decoded, [self.features.size])[0]
+        return send_to_host(model, decoded, [self.features.size])()[0]
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,10 +114,10 @@ class Adopt(Request[Prediction]):
             logits=_shrink(model, binary),
             ious=torch.ones_like(decoded.ious[:, :1]),
             pointers=pointer[None, None],
-            object_scores=_tensor(model, [MASK_LOGIT if is_present else -MASK_LOGIT]),
+            object_scores=to_device(model, [MASK_LOGIT if is_present else -MASK_LOGIT]),
             activation=decoded.activation,
         )
-        return _predictions(model, adopted, [self.features.size])[0]
+        return send_to_host(model, adopted, [self.features.size])()[0]
 
 
 @dataclass(frozen=True)
@@ -127,26 +132,28 @@ class Remember(Request[Trace]):
     def serve(cls, model: SamModel, requests: Sequence[Self]) -> list[Trace]:
         predictions = [request.prediction for request in requests]
         logits = torch.stack([prediction.logits[prediction.choice] for prediction in predictions])[:, None]
-        # SAM 3's memory encoder is larger than its input, and gets the logits by way of the input's size.
-        logits = _resize(_resize(logits, model.resolution), 16 * model.grid, antialias=True)
-        hard = _tensor(model, [request.hard for request in requests], torch.bool)[:, None, None, None]
+        # SAM 3's memory encoder is larger than its input. Meta enlarges the masks for it, and transformers the logits.
+        logits = resize(resize(logits, model.resolution), model.resolution if model.from_meta else 16 * model.grid)
+        hard = to_device(model, [request.hard for request in requests], torch.bool)[:, None, None, None]
+        masks = resize(torch.where(hard, logits > 0, logits.sigmoid()), 16 * model.grid)
         tokens = model.remember(
             torch.cat([request.features.pyramid.coarse for request in requests]),
-            torch.where(hard, logits > 0, logits.sigmoid()),
-            _tensor(model, [prediction.object_score > 0 for prediction in predictions], torch.bool),
+            masks,
+            to_device(model, [prediction.object_score > 0 for prediction in predictions], torch.bool),
         )
+        pointers = [prediction.pointers[prediction.choice] for prediction in predictions]
+        sample = sample_cells(masks, model.grid) if model.fast else ()
+        if sample:
+            tokens = tokens.take_along_dim(sample[0][..., None], 1)
         # Copies, so that a long-lived anchor does not keep its whole batch alive.
-        return [
-            Trace(row.clone(), prediction.pointers[prediction.choice].clone())
-            for row, prediction in zip(tokens, predictions, strict=True)
-        ]
+        return [Trace(*map(torch.clone, parts)) for parts in zip(tokens, pointers, *sample, strict=True)]
 
 
 def to_pixels(model: SamModel, picture: np.ndarray) -> Tensor:
     """Give the network's `(1, 3, R, R)` input. The picture crosses to the device as bytes, at its own size."""
-    image = _tensor(model, picture, torch.uint8).permute(2, 0, 1)[None] / 255
-    mean, deviation = _tensor(model, [model.family.mean, model.family.deviation])[..., None, None]
-    return _resize((image - mean) / deviation, model.resolution, antialias=True)
+    image = to_device(model, picture, torch.uint8).permute(2, 0, 1)[None] / 255
+    mean, deviation = to_device(model, [model.family.mean, model.family.deviation])[..., None, None]
+    return resize((image - mean) / deviation, model.resolution, antialias=True)
 
 
 def mask_logits(model: SamModel, mask: np.ndarray) -> Tensor:
@@ -155,23 +162,11 @@ def mask_logits(model: SamModel, mask: np.ndarray) -> Tensor:
 
 
 def _input_mask(model: SamModel, mask: np.ndarray) -> Tensor:
-    return (_resize(_tensor(model, mask)[None, None], model.resolution, antialias=True) >= 0.5).float()
+    return (resize(to_device(model, mask)[None, None], model.resolution, antialias=True) >= 0.5).float()
 
 
 def _shrink(model: SamModel, binary: Tensor) -> Tensor:
-    return _resize((2 * binary - 1) * MASK_LOGIT, 4 * model.grid, antialias=True)
-
-
-def _resize(images: Tensor, size: int | tuple[int, int], antialias: bool = False) -> Tensor:
-    shape = (size, size) if isinstance(size, int) else size
-    if images.shape[-2:] == shape:
-        return images
-    shrinks = images.shape[-2] > shape[0] or images.shape[-1] > shape[1]  # Antialiasing changes nothing else.
-    return functional.interpolate(images, shape, mode="bilinear", antialias=antialias and shrinks)
-
-
-def _tensor(model: SamModel, values: object, dtype: torch.dtype = torch.float32) -> Tensor:
-    return torch.tensor(values, dtype=dtype).to(model.device, non_blocking=model.device.type == "cuda")
+    return resize((2 * binary - 1) * MASK_LOGIT, 4 * model.grid, antialias=True)
 
 
 def _no_points(model: SamModel, batch: int) -> tuple[Tensor, Tensor]:
@@ -190,12 +185,18 @@ def _pad(model: SamModel, memories: Sequence[Recollection]) -> MemoryBatch:
             for memory in memories
         ]
     )
+
+    def stacked(field: str) -> Tensor:
+        return torch.stack([getattr(trace, field) for trace, _ in slots]).unflatten(0, (-1, frames))
+
     return MemoryBatch(
-        frames=torch.stack([trace.tokens for trace, _ in slots]).unflatten(0, (-1, frames)),
-        rows=_tensor(model, [row for _, row in slots], torch.long).view(-1, frames),
+        frames=stacked("tokens"),
+        rows=to_device(model, [row for _, row in slots], torch.long).view(-1, frames),
         pointers=torch.stack([trace.pointer for trace, _ in pointed]).unflatten(0, (-1, pointers)),
-        positions=_tensor(model, [position for _, position in pointed]).view(-1, pointers),
-        used=None if used.all() and not model.fixed_shapes else _tensor(model, used, torch.bool),
+        positions=to_device(model, [position for _, position in pointed]).view(-1, pointers),
+        used=None if used.all() and not model.fixed_shapes else to_device(model, used, torch.bool),
+        cells=stacked("cells") if model.fast else None,
+        bias=stacked("bias") if model.fast else None,
     )
 
 
@@ -211,27 +212,3 @@ def _single(decoded: Decoded) -> Decoded:
     return decoded._replace(
         logits=decoded.logits[:, index], ious=decoded.ious[:, index], pointers=decoded.pointers[:, :1]
     )
-
-
-def _predictions(model: SamModel, decoded: Decoded, sizes: Sequence[tuple[int, int]]) -> list[Prediction]:
-    """Bring a batch to the host. This is the one place where a frame waits for the device."""
-    present = decoded.object_scores > 0
-    logits = torch.where(present[:, None, None, None], decoded.logits, ABSENT_LOGIT)
-    pointers = torch.where(present[:, None, None], decoded.pointers, model.no_object_pointer)
-    masks = torch.cat([(_resize(row[None], size) > 0).flatten() for row, size in zip(logits, sizes, strict=True)])
-    figures = torch.cat([decoded.object_scores[:, None], decoded.ious, logits.amax((2, 3))], 1).cpu().numpy()
-    count = logits.shape[1]
-    flat_masks = masks.cpu().split([count * height * width for height, width in sizes])
-    return [
-        Prediction(
-            masks=flat_masks[index].view(count, *size).numpy(),
-            ious=figures[index, 1 : 1 + count],
-            visibles=figures[index, 1 + count :] > 0,
-            choice=int(figures[index, 1 : 1 + count].argmax()),
-            object_score=float(figures[index, 0]),
-            logits=logits[index],
-            pointers=pointers[index],
-            activation=decoded.activation[index],
-        )
-        for index, size in enumerate(sizes)
-    ]

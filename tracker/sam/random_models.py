@@ -4,7 +4,8 @@ from pathlib import Path
 
 import torch
 import transformers
-from torch import nn
+
+from tracker.sam.model import Stock
 
 _NARROW_HEADS = {
     "memory_attention_num_layers": 1,
@@ -38,7 +39,7 @@ def save_tiny_sam2(folder: Path) -> Path:
     with torch.random.fork_rng([]):
         torch.manual_seed(0)
         network = _enliven(transformers.Sam2VideoModel(config))
-    _force_present(network)
+    force_present(network.mask_decoder.pred_obj_score_head.proj_out)
     network.save_pretrained(folder)
     return folder
 
@@ -68,13 +69,23 @@ def save_tiny_sam3(folder: Path) -> Path:
     with torch.random.fork_rng([]):
         torch.manual_seed(0)
         network = _enliven(transformers.Sam3VideoModel(config))
-    _force_present(network.tracker_model)
+    force_present(network.tracker_model.mask_decoder.pred_obj_score_head.proj_out)
+    network.save_pretrained(folder)
+    return folder
+
+
+def save_full_sam3(folder: Path) -> Path:
+    """Save SAM 3's tracker at its real size, which takes 1.9 GB."""
+    with torch.random.fork_rng([]):
+        torch.manual_seed(0)
+        network = _enliven(transformers.Sam3TrackerVideoModel(transformers.Sam3TrackerVideoConfig()))
+    force_present(network.mask_decoder.pred_obj_score_head.proj_out)
     network.save_pretrained(folder)
     return folder
 
 
 @torch.no_grad()
-def _enliven(network: nn.Module) -> nn.Module:
+def _enliven(network: Stock) -> Stock:
     """The stock start has zero tables and tiny matrices, under which a mistake in using them changes nothing."""
     for name, weight in network.named_parameters():
         if "norm" not in name:
@@ -83,5 +94,6 @@ def _enliven(network: nn.Module) -> nn.Module:
 
 
 @torch.no_grad()
-def _force_present(network: nn.Module) -> None:
-    network.mask_decoder.pred_obj_score_head.proj_out.bias.fill_(10)
+def force_present(object_score_layer: Stock) -> None:
+    """Make the last layer of the object score say that the target is there."""
+    object_score_layer.bias.fill_(10)

@@ -76,8 +76,10 @@ class Prediction:
 class Trace:
     """What memory keeps of a frame."""
 
-    tokens: Tensor  # (G * G, 64)
+    tokens: Tensor  # (N, 64): all G * G cells, or a sample of them
     pointer: Tensor  # (256,)
+    cells: Tensor | None = None  # (N,), the sample's places in the grid
+    bias: Tensor | None = None  # (N,), the log of how many cells each stands for
 
 
 @dataclass(frozen=True)

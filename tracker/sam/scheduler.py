@@ -40,6 +40,7 @@ class Scheduler:
         An error of a tolerated kind ends only the program that raised it, and is given as its result.
         """
         queue = iter(programs)
+        endings: tuple[type[Exception], ...] = (StopIteration, *tolerate)
         running: list[_Running[Key]] = []
         try:
             while True:
@@ -53,7 +54,7 @@ class Scheduler:
                 for task in [task for task in running if not task.waiting]:
                     try:
                         self._resume(task)
-                    except (StopIteration, *tolerate) as end:
+                    except endings as end:
                         running = [other for other in running if other is not task]
                         yield task.key, end.value if isinstance(end, StopIteration) else end
         finally:

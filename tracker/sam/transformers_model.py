@@ -6,9 +6,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from tracker.sam.approximations import has_int8, use_int8
 from tracker.sam.attention import MemoryAttention
 from tracker.sam.encoders import HieraEncoder, VitEncoder
-from tracker.sam.model import SAM2, SAM3, Decoded, MemoryBatch, Pyramid, SamModel
+from tracker.sam.model import SAM2, SAM3, Decoded, MemoryBatch, Pyramid, SamModel, Stock
 
 
 class TransformersModel(SamModel):
@@ -18,18 +19,22 @@ class TransformersModel(SamModel):
     float32 so that prompts keep their positions and near ties between candidates are not decided by rounding.
     """
 
-    def __init__(self, network: nn.Module, name: str, device: torch.device, dtype: torch.dtype) -> None:
-        self.name, self.device, self.dtype = name, device, dtype
+    def __init__(self, network: Stock, name: str, device: torch.device, dtype: torch.dtype, fast: bool = False) -> None:
+        self.name, self.device, self.dtype, self.fast = name, device, dtype, fast
         self.family = SAM2 if network.config.model_type == "sam2_video" else SAM3
-        self.resolution = network.config.image_size
+        self.resolution, self.from_meta = network.config.image_size, getattr(network.config, "from_meta", False)
         self.network = network.eval().requires_grad_(False)
         self.digest = hashlib.sha256(network.mask_decoder.mask_tokens.weight.numpy().tobytes()).hexdigest()[:16]
         self.encoder = HieraEncoder(network, self.resolution) if self.family is SAM2 else VitEncoder(network, self.grid)
         self.attention = MemoryAttention(network, self.grid)
-        for module in nn.ModuleList([self.encoder, self.attention, network.memory_encoder]).modules():
+        del network.vision_encoder, network.memory_attention  # What was not taken from them stays off the device.
+        heavy = nn.ModuleList([self.encoder, self.attention, network.memory_encoder])
+        for module in heavy.modules():
             if isinstance(module, nn.Linear | nn.Conv2d | nn.ConvTranspose2d):
                 module.to(dtype)
-        network.memory_encoder.to(memory_format=torch.channels_last)
+        heavy.to(memory_format=torch.channels_last)
+        if fast and has_int8(device):
+            use_int8(heavy)
         nn.ModuleList([network, self.encoder, self.attention]).to(device)
         self.no_memory = network.no_memory_embedding.flatten()
         self.no_object_pointer = network.no_object_pointer.flatten()
@@ -44,6 +49,11 @@ class TransformersModel(SamModel):
             return self.attention(coarse, memory)
 
     def decode(self, features: Pyramid, points: Tensor, labels: Tensor, masks: Tensor | None) -> Decoded:
+        # Meta's package turns autocast on for the whole process, and a caller may have used it.
+        with torch.autocast(self.device.type, enabled=False):
+            return self._decode_masks(features, points, labels, masks)
+
+    def _decode_masks(self, features: Pyramid, points: Tensor, labels: Tensor, masks: Tensor | None) -> Decoded:
         decoder, batch = self.network.mask_decoder, len(points)
         sparse, dense = self.network.prompt_encoder(points[:, None], labels[:, None], None, masks)
         outputs = torch.cat([decoder.obj_score_token.weight, decoder.iou_token.weight, decoder.mask_tokens.weight])
@@ -76,8 +86,8 @@ class TransformersModel(SamModel):
         return (memory + hidden).to(torch.bfloat16)
 
     def mask_prompt(self, masks: Tensor) -> Tensor:
-        logits = self.network.mask_downsample(masks)
+        logits = self.network.mask_downsample(masks).float()
         return functional.interpolate(logits, 4 * self.grid, mode="bilinear", antialias=True)
 
     def _precision(self) -> torch.autocast:
-        return torch.autocast(self.device.type, self.dtype, enabled=self.dtype != torch.float32)
+        return torch.autocast(self.device.type, self.dtype, enabled=self.dtype != torch.float32, cache_enabled=False)
