@@ -1,0 +1,1 @@
+"""The `sam` suite of `hotc-modal bench`: our trackers beside the stock predictors, from files to boxes."""
