@@ -11,11 +11,11 @@ import numpy as np
 from tracker.expander.outline import FIT_FEATURES, SHAPE_FEATURES, Outline
 
 MEMORY = 48  # Frames with a mask.
-_LAGS = (1, 2, 4, 7, 11, 17, 26, 40)
-_STEP, _RECENT = 2, 10
+_LAGS = (1, 2, 4, 7, 12, 20, 32)
+_RECENT = 10
 _RATES = np.array([0.3, 0.1, 0.03], np.float32)[:, None]
 _TRAITS = 4  # Log extent, log area, and how blunt and straight the side is.
-_TRENDS = 6
+_TRENDS = 8
 FEATURES = SHAPE_FEATURES + 4 * FIT_FEATURES + (len(_LAGS) + 5) * _TRAITS + 3 + len(_RATES) * _TRENDS + 4
 
 
@@ -35,7 +35,7 @@ class Geometry:
             return np.zeros((4, FEATURES), np.float32)
         self._since_empty += 1
         shape = outline.shape
-        now = np.stack([np.log(outline.extent), np.full(4, np.log(outline.area) / 2), shape[:, 0], shape[:, 4]], 1)
+        now = np.stack([np.log(outline.extent), np.full(4, np.log(outline.area) / 2), shape[:, 0], shape[:, 12]], 1)
         self._outlines.append(outline)
         traits = self._traits = np.concatenate([self._traits[1 - MEMORY :], now[None]], dtype=np.float32)
         count = len(traits)
@@ -43,13 +43,13 @@ class Geometry:
 
         areas = traits[:, 0, 1]
         fullest = [start + int(areas[start:].argmax()) for start in (max(0, count - _RECENT), 0)]
-        earlier = [self._outlines[index] for index in (max(0, count - 1 - _STEP), *fullest, lagged[5])]
+        earlier = [self._outlines[index] for index in (lagged[0], *fullest, lagged[2])]
         fits = {other: outline.fit(other) for other in set(earlier)}
 
         # What the target has done lately tells a rigid one, whose losses mean occlusion, from a restless one.
         step = fits[earlier[0]]
         change = np.abs(step[:, 2:3])
-        latest = np.concatenate([step[:, [0, 1, 3, 4]], 3 * change, fits[earlier[2]][:, 3:4]], 1)
+        latest = np.concatenate([step[:, [0, 1, 3, 4, 7, 8]], 3 * change, fits[earlier[2]][:, 3:4]], 1)
         self._trends += np.maximum(_RATES, 1 / count) * (latest[:, None] - self._trends)
 
         usual = [traits[0], traits.mean(0), traits.max(0), traits.min(0)]

@@ -35,7 +35,7 @@ class _Posed(Shape):
 
 def _figure(rng: Generator, frames: int) -> Shape:
     """A person or a beast with jointed limbs, anywhere from strolling to breakdancing."""
-    vigour, period = rng.choice([0.3, 0.5, 0.9, 1.5]), rng.uniform(10, 45)
+    vigour, period = rng.choice([0.3, 0.5, 0.5, 0.9, 1.4]), rng.uniform(10, 45)
     stride = 2 * np.pi * np.arange(frames) / period + rng.uniform(0, 7)
     is_beast, girth = rng.random() < 0.3, rng.uniform(0.09, 0.15)
 
@@ -50,6 +50,10 @@ def _figure(rng: Generator, frames: int) -> Shape:
             upper = length * turned(np.pi / 2 + min(vigour, 0.6) * np.sin(stride + phase), vigour * 0.9)
             lower = upper * turned(0.3, 1.0) * (0.85 + 0.15 * sway(rng, frames, period, 2 * period))
             bones += [(root, root + upper, girth), (root + upper, root + upper + lower, 0.7 * girth)]
+    for _ in range(rng.integers(4)):  # Loose clothes, a tail, a bag or a bicycle.
+        joint = bones[rng.integers(len(bones))][1]
+        tip = joint + rng.uniform(0.15, 0.6) * turned(rng.uniform(0, 7), 1.0)
+        bones.append((joint, tip, rng.choice([0.03, 0.06, 0.12, 0.25])))
     ring = shapes.oval(0, 1, 1, 0.4)[::2]
     poses = [
         (start + end)[:, None] / 2
@@ -77,13 +81,13 @@ def _solid(rng: Generator, frames: int) -> Shape:
 
 def _target(rng: Generator, frames: int) -> Actor:
     style, time = rng.random(), np.arange(frames)
-    if style < 0.5:
-        shape, gait, unrest = (_figure if style < 0.33 else _solid)(rng, frames), time.astype(float), 0.1
+    if style < 0.6:
+        shape, gait, unrest = (_figure if style < 0.45 else _solid)(rng, frames), time.astype(float), 0.1
     else:
         shape = list(shapes.THINGS.values())[rng.integers(len(shapes.THINGS))](rng)
         gait, unrest = rng.uniform(0, 7) + time * rng.uniform(0.15, 0.6), rng.choice([0.08, 0.15, 0.15, 0.5])
     zoom = rng.choice([0.1, 0.25, 0.25, 0.7]) * sway(rng, frames, 70, 260)
-    radii = np.exp(rng.uniform(np.log(11), np.log(58)) + zoom)
+    radii = np.exp(rng.uniform(np.log(11), np.log(58)) + zoom + 0.2 * (style < 0.45))
     heading = radii * np.exp(1j * rng.choice([0.08, shape.roll, shape.roll, 0.8]) * sway(rng, frames, 50, 160))
     narrowing, crouch = (np.exp(share * unrest * sway(rng, frames, 30, 130)) for share in (1, 0.4))
     # A wide sweep leaves the frame, whose edge hides nothing that a box may cover.
@@ -95,13 +99,13 @@ def _target(rng: Generator, frames: int) -> Actor:
 
 
 def stage(rng: Generator, frames: int) -> Stage:
-    """Draw a target, and what passes in front of it. Nothing does in about a quarter of the draws."""
+    """Draw a target, and what passes in front of it. Nothing does in about a fifth of the draws."""
     whole, pace = [_NOTHING], 1 + int(rng.random() < 0.3)
     while whole[0].area < 30:
         target = _target(rng, pace * frames)
         whole = [target.mask(pace * frame, _SIZE) or _NOTHING for frame in range(frames)]
     staged = Stage(whole, _SIZE, np.zeros(frames, complex))
-    if rng.random() > 0.25:
+    if rng.random() > 0.2:
         staged.add_occluders(rng, int(rng.integers(1, 3)), int(rng.random() < 0.25), fixed_share=0.3)
     return staged
 
