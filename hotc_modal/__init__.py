@@ -42,6 +42,7 @@ if TYPE_CHECKING:
     from tracker.base import Tracker as Tracker
     from tracker.expander.training import train_expander as train_expander
     from tracker.hymamba.training import train_hymamba as train_hymamba
+    from tracker.hyperdam.calibration import calibrate as calibrate
     from tracker.registry import load_tracker as load_tracker
     from tracker.runs.folder import open_run as open_run
     from tracker.runs.rendering import render as render
@@ -52,6 +53,7 @@ if TYPE_CHECKING:
 
 _MODULES = ("boxes", "masks")
 _HOMES = {
+    "calibrate": "tracker.hyperdam.calibration",
     "ClipDataset": "loaders.pytorch.datasets",
     "Dataset": "loaders.dataset",
     "FrameAnnotation": "loaders.release.annotations",
@@ -97,7 +99,7 @@ def __getattr__(name: str) -> Any:
     if name in _MODULES:
         return _import_own(f"hotc_modal.{name}")
     if name in _HOMES:
-        return getattr(_import_own(_HOMES[name]), name)
+        return globals().setdefault(name, getattr(_import_own(_HOMES[name]), name))
     raise AttributeError(f"module 'hotc_modal' has no attribute {name!r}")
 
 

@@ -4,6 +4,7 @@ A subcommand is a module in a package's `commands` folder that defines `command`
 Such a module imports torch, gradio and the like inside its function, because `--help` loads every one of them.
 """
 
+import io
 import pkgutil
 import sys
 from collections.abc import Sequence
@@ -49,6 +50,8 @@ def _build_app(wanted: str) -> typer.Typer:
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status."""
     arguments = list(sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A title must not end a command whose output is not UTF-8.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         return _build_app(arguments[0])(arguments, prog_name="hotc-modal", standalone_mode=False) or 0
     except typer.TyperException as error:

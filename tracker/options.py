@@ -17,3 +17,10 @@ BatchSizeOption = Annotated[
     int | None, typer.Option("--batch-size", min=1, help="Videos tracked together. More needs more memory.")
 ]
 MaxFramesOption = Annotated[int | None, typer.Option("--max-frames", min=1, help="Only each video's first frames.")]
+ExpanderOption = Annotated[
+    str | None,
+    typer.Option("--expander", metavar="PATH|builtin|none", help="What widens a visible box to the whole target."),
+]
+CalibrationOption = Annotated[
+    str | None, typer.Option("--calibration", metavar="FILE", help="Box offsets written by `calibrate`.")
+]

@@ -34,19 +34,12 @@ def load_tracker(
     if name == "hymamba":
         from tracker.hymamba.tracking import HyMambaTracker
 
-        sam_only = {
-            "resolution": resolution,
-            "expander": expander not in (None, "none"),
-            "fast": fast,
-            "calibration": calibration,
-        }
+        sam_only = {"resolution": resolution, "expander": expander not in (None, "none"), "calibration": calibration}
         if given := [option for option, value in sam_only.items() if value]:
             raise HotcError(f"--{given[0]} is a setting of the SAM trackers, not of hymamba; leave it out")
-        return HyMambaTracker.load(model, device=device, dtype=dtype, batch_size=batch_size)
+        return HyMambaTracker.load(model, device=device, dtype=dtype, batch_size=batch_size, fast=fast)
 
-    from tracker.hyperdam.tracking import SamTracker
-    from tracker.sam.loading import load_engine
+    from tracker.hyperdam.loading import load_sam_tracker
 
-    engine = load_engine(model, resolution=resolution, device=device, dtype=dtype, fast=fast, batch_size=batch_size)
-    parts = TRACKERS[name].causal() if causal else TRACKERS[name]
-    return SamTracker(name, engine, parts)
+    options = {"resolution": resolution, "device": device, "dtype": dtype, "fast": fast, "batch_size": batch_size}
+    return load_sam_tracker(name, model, expander, calibration, causal, **options)

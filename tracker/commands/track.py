@@ -11,8 +11,10 @@ from hotc_modal.errors import DataError, HotcError
 from loaders.options import MosaicOffsetOption, SensorOption, SplitOption, VideosOption, open_from_options
 from tracker.options import (
     BatchSizeOption,
+    CalibrationOption,
     DeviceOption,
     DtypeOption,
+    ExpanderOption,
     FastOption,
     MaxFramesOption,
     ModelOption,
@@ -34,10 +36,8 @@ def command(
     max_frames: MaxFramesOption = None,
     device: DeviceOption = "auto",
     dtype: DtypeOption = "auto",
-    expander: Annotated[
-        str | None, typer.Option(metavar="PATH|builtin|none", help="What widens a visible box to the whole target.")
-    ] = None,
-    calibration: Annotated[str | None, typer.Option(metavar="FILE", help="Thresholds written by `calibrate`.")] = None,
+    expander: ExpanderOption = None,
+    calibration: CalibrationOption = None,
     causal: Annotated[bool, typer.Option("--causal", help="Let no later frame change a box.")] = False,
     fast: FastOption = False,
     batch_size: BatchSizeOption = None,

@@ -12,14 +12,24 @@ class Settings:
     static_recovery: bool = False
     expansion: bool = False  # Has an effect only with an expander.
     gap_filling: bool = False
+    spectral_choice: bool = False
+    redetection: bool = False  # Builds on the spectral choice.
+    backtracking: bool = False  # Builds on re-detection.
+    gap_edges: bool = False  # Builds on gap filling.
+    zoom: bool = False
+    calibration: tuple[float, ...] = ()  # Pixels by which each side of a mask's box moves outward.
 
     def causal(self) -> "Settings":
         """Turn off everything that uses later frames."""
-        return replace(self, gap_filling=False)
+        return replace(self, gap_filling=False, backtracking=False, gap_edges=False, zoom=False)
 
 
+_HYPERDAM = Settings(spectral_gate=True, static_recovery=True, expansion=True, gap_filling=True)
 TRACKERS = {
     "sam": Settings(distractor_memory=False, expansion=True),
     "dam4sam": Settings(expansion=True),
-    "hyperdam": Settings(spectral_gate=True, static_recovery=True, expansion=True, gap_filling=True),
+    "hyperdam": _HYPERDAM,
+    "hyperdam-plus": replace(
+        _HYPERDAM, spectral_choice=True, redetection=True, backtracking=True, gap_edges=True, zoom=True
+    ),
 }

@@ -1,6 +1,6 @@
 """The SAM trackers behind the common interface."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any
 
@@ -9,12 +9,12 @@ import numpy as np
 from hotc_modal import masks
 from tracker.base import VIDEO_ERRORS, Advance, Job, Tracker
 from tracker.hyperdam.expansion import Expander
+from tracker.hyperdam.passes import track_video
 from tracker.hyperdam.pipeline import Pipeline
 from tracker.hyperdam.settings import Settings
-from tracker.hyperdam.steps import Step, assemble
+from tracker.hyperdam.steps import Step
 from tracker.sam.engine import Engine
 from tracker.sam.frames import Frame
-from tracker.sam.requests import Program, together
 from tracker.track import Track
 
 EXPANSION_OFF = (
@@ -31,7 +31,7 @@ class SamTracker(Tracker):
 
     def settings(self) -> dict[str, Any]:
         # Parts that are off are left out, so that a run folder outlives the addition of new ones.
-        parts = {part: value for part, value in asdict(self.parts).items() if value}
+        parts = {part: value is True or [*value] for part, value in asdict(self.parts).items() if value}
         return {
             "tracker": self.name,
             **self.engine.settings(),
@@ -63,22 +63,3 @@ class SamTracker(Tracker):
         self.mask, self.score = masks.decode(step.mask), step.score
         self._pipeline.events.clear()  # An endless stream must not pile them up.
         return step.box.copy()
-
-
-def track_video(
-    engine: Engine, job: Job, variants: Sequence[Settings], expander: Expander | None, advance: Advance
-) -> Program[list[Track]]:
-    """Track one video under each of `variants`. They share the encoder, and all else for as long as they agree."""
-    video = job.video
-    pipelines = [Pipeline(settings, engine.model.family, expander) for settings in variants]
-    rows: list[list[Step]] = []
-    with engine.stream(video.false_color, range(job.frames), video.cube if video.has_cubes else None) as stream:
-        for index in range(job.frames):
-            frame = yield from stream.next()
-            programs = (pipeline.step(frame) if index else pipeline.start(frame, job.box) for pipeline in pipelines)
-            rows.append((yield from together(*programs)))
-            advance(1)
-    return [
-        assemble(video.name, steps, pipeline.events, pipeline.notes, pipeline.settings.gap_filling)
-        for pipeline, steps in zip(pipelines, zip(*rows, strict=True), strict=True)
-    ]

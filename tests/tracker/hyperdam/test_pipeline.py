@@ -81,7 +81,7 @@ def force_verdict(monkeypatch, verdict):
 def test_the_branches_cost_one_until_a_veto(model, videos, monkeypatch, request_at_five, verdict, predictions):
     force_verdict(monkeypatch, verdict)
     reads, read = [], hm.Video.cube
-    monkeypatch.setattr(hm.Video, "cube", lambda video, index: reads.append(index) or read(video, index))
+    monkeypatch.setattr(hm.Video, "cube", lambda video, index, region: reads.append(index) or read(video, index))
     engine = Watched(model)
     track, native = run(engine, videos[0]), run(Engine(model), videos[0], "dam4sam")
     assert sum(engine.served["Predict"]) == predictions and sum(engine.served["Encode"]) == 12 and reads == [0, 5]

@@ -1,0 +1,142 @@
+"""Spectral choice and re-detection, with scripted masks in place of SAM."""
+
+import numpy as np
+import pytest
+
+import hotc_modal as hm
+from tracker.hyperdam.guide import GuideSettings, SpectralGuide
+from tracker.hyperdam.materials import Materials
+from tracker.sam.frames import Frame
+from tracker.sam.operations import Adopt
+from tracker.sam.results import Prediction
+
+BANDS = np.linspace(0, 1, 16)
+TARGET, GROUND = 300 + 150 * np.sin(5 * BANDS), 200 + 150 * BANDS
+LOOKALIKE = TARGET * (1 + 0.15 * np.sin(23 * BANDS))
+NOTHING = np.zeros((80, 200), bool)
+
+
+def square(x, y=30, side=16):
+    mask = NOTHING.copy()
+    mask[y : y + side, x : x + side] = True
+    return mask
+
+
+def paint(*things, light=1.0, seed=0):
+    cube = np.broadcast_to(GROUND, (*NOTHING.shape, 16)).copy()
+    for mask, material in things:
+        cube[mask] = material
+    return (cube * light + np.random.default_rng(seed).normal(0, 4, cube.shape)).astype(np.uint16)
+
+
+def prediction(*masks):
+    stack = np.array(masks)
+    return Prediction(stack, np.linspace(0.9, 0.5, len(stack)), stack.any((1, 2)), 0, 5.0, None, None, None)
+
+
+class Script:
+    """A guide that has seen the target at x = 20. A prompt is answered with its own box, or with `prompted`."""
+
+    def __init__(self, *others, searches=True):
+        cube, self.time, self.events, self.prompted = paint((square(20), TARGET), *others), 0, [], None
+        first = Frame(0, None, None, lambda index: cube)
+        self.guide = SpectralGuide(Materials(cube, square(20)), first, square(20), searches, self.record)
+
+    def record(self, frame, kind, **details):
+        self.events.append(details.get("how", kind))
+
+    def review(self, things, *masks, light=1.0):
+        self.time += 1
+        frame = Frame(self.time, None, None, lambda index: paint(*things, light=light, seed=index))
+        program, answers = self.guide.review(frame, prediction(*masks)), None
+        try:
+            while True:
+                answers = [self.answer(request) for request in program.send(answers)]
+        except StopIteration as end:
+            return end.value.mask
+
+    def answer(self, request):
+        if isinstance(request, Adopt):
+            return prediction(request.given.mask)
+        (left, top, _), (right, _, _) = request.points
+        return prediction(square(int(left), int(top), int(right - left)) if self.prompted is None else self.prompted)
+
+
+def assert_near(mask, expected):
+    assert hm.boxes.iou(hm.boxes.from_mask(mask), hm.boxes.from_mask(expected)) > 0.9
+
+
+BOTH = [(square(22), TARGET), (square(38), LOOKALIKE)]
+
+
+@pytest.mark.parametrize("light", [0.5, 1.0, 1.8])
+def test_a_right_mask_is_left_alone_whatever_the_exposure(light):
+    script = Script()
+    assert np.array_equal(script.review(BOTH, square(22), square(38), light=light), square(22)) and not script.events
+
+
+def test_another_candidate_is_chosen_when_the_winner_is_a_lookalike():
+    script = Script()
+    assert np.array_equal(script.review(BOTH, square(38), square(22)), square(22))
+    assert script.events == ["other candidate"]
+
+
+@pytest.mark.parametrize("extra", [square(38), square(120, 5, 3)], ids=["merged", "stray"])
+def test_foreign_parts_are_cut_off(extra):
+    script = Script()
+    assert_near(script.review(BOTH, square(22) | extra), square(22))
+    assert script.events == ["cut"]
+
+
+def test_a_side_that_the_first_frame_did_not_show_is_kept():
+    script = Script()
+    for shown in [*range(1, 17)] + [16] * 5:
+        turned = square(20) & (np.arange(200) < 20 + shown)
+        assert np.array_equal(script.review([(square(20), TARGET), (turned, LOOKALIKE)], square(20)), square(20))
+
+
+def test_a_sudden_change_in_the_colour_of_the_light_is_followed():
+    script, light = Script(), 1 + 0.3 * np.cos(7 * BANDS)
+    assert script.review(BOTH, square(22), light=light).any()
+    assert np.array_equal(script.review(BOTH, square(38), square(22), light=light), square(22))
+    assert script.events == ["new light", "other candidate"]
+
+
+def test_a_lookalike_is_refused_while_the_target_is_hidden_but_not_for_ever():
+    script = Script()
+    kept = [script.review(BOTH[1:], square(38)).any() for _ in range(GuideSettings().patience + 2)]
+    assert kept == [False] * GuideSettings().patience + [True, True]
+
+
+@pytest.mark.parametrize("offered", [NOTHING, square(38)], ids=["empty", "lookalike"])
+def test_a_lost_target_is_found_again_near_its_path(offered):
+    things = [(square(20, 50), TARGET), BOTH[1]]
+    script = Script()
+    assert_near(script.review(things, offered), square(20, 50))
+    assert script.events == ["redetection"] and not Script(searches=False).review(things, offered).any()
+
+
+def test_the_search_widens_with_time():
+    script = Script()
+    found = [script.review([(square(70), TARGET)], NOTHING).any() for _ in range(15)]
+    assert not found[0] and found[-1]
+
+
+def test_a_prompt_that_gives_something_else_is_not_accepted():
+    script = Script()
+    script.prompted = square(38)
+    assert not script.review(BOTH, NOTHING).any()
+
+
+def test_a_twin_that_was_in_view_all_along_is_not_taken_for_the_hidden_target():
+    twin = (square(44), TARGET)
+    script = Script(twin)
+    assert not any(script.review([twin], NOTHING).any() for _ in range(12))
+
+
+@pytest.mark.parametrize(
+    ("material", "side", "separates"), [(TARGET, 16, True), (GROUND, 16, False), (TARGET, 3, False)]
+)
+def test_spectra_stay_out_unless_the_first_frame_separates_the_target(material, side, separates):
+    mask = square(20, side=side)
+    assert Materials(paint((mask, material)), mask).separates == separates

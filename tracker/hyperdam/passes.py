@@ -1,0 +1,69 @@
+"""Driving pipelines over a whole video."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from loaders.video import Region
+from tracker.base import Advance, Job
+from tracker.hyperdam.backtracking import close_gap
+from tracker.hyperdam.expansion import Expander
+from tracker.hyperdam.pipeline import Pipeline
+from tracker.hyperdam.settings import Settings
+from tracker.hyperdam.steps import Step, assemble
+from tracker.hyperdam.zoom import merge_passes, zoom_window
+from tracker.sam.engine import Engine
+from tracker.sam.requests import Program, together
+from tracker.track import Track
+
+
+def track_video(
+    engine: Engine, job: Job, variants: Sequence[Settings], expander: Expander | None, advance: Advance
+) -> Program[list[Track]]:
+    """Track one video under each of `variants`. They share the encoder, and all else for as long as they agree."""
+    video = job.video
+    pipelines = [Pipeline(settings, engine.model.family, expander) for settings in variants]
+    passes = yield from _one_pass(engine, job, pipelines, (0, 0, video.width, video.height), advance)
+    windows = [zoom_window(steps) if settings.zoom else None for settings, steps in zip(variants, passes, strict=True)]
+    for window in filter(None, dict.fromkeys(windows)):
+        chosen = [index for index, own in enumerate(windows) if own == window]
+        again = [Pipeline(variants[index], engine.model.family, expander) for index in chosen]
+        shifted = replace(job, box=job.box - [*window[:2], 0, 0])
+        zoomed = yield from _one_pass(engine, shifted, again, window, lambda frames: None)
+        for index, steps in zip(chosen, zoomed, strict=True):
+            passes[index] = merge_passes(passes[index], steps, window)
+            pipelines[index].events.append({"frame": 0, "kind": "zoom", "window": list(window)})
+    return [
+        assemble(video.name, steps, pipeline.events, pipeline.notes, pipeline.settings)
+        for pipeline, steps in zip(pipelines, passes, strict=True)
+    ]
+
+
+def _one_pass(
+    engine: Engine, job: Job, pipelines: Sequence[Pipeline], window: Region, advance: Advance
+) -> Program[list[list[Step]]]:
+    video, (x, y, width, height) = job.video, window
+
+    def read_picture(index: int) -> np.ndarray:
+        return np.ascontiguousarray(video.false_color(index)[y : y + height, x : x + width])
+
+    read_cube: Callable[[int], np.ndarray] | None = (
+        (lambda index: video.cube(index, window)) if video.has_cubes else None
+    )
+    rows: list[list[Step]] = []
+    with engine.stream(read_picture, range(job.frames), read_cube) as stream:
+        for index in range(job.frames):
+            frame = yield from stream.next()
+            programs = (pipeline.step(frame) if index else pipeline.start(frame, job.box) for pipeline in pipelines)
+            rows.append((yield from together(*programs)))
+            stream.cubes_ahead = any(pipeline.guide for pipeline in pipelines)
+            advance(1)
+    passes = [list(steps) for steps in zip(*rows, strict=True)]
+    for pipeline, steps in zip(pipelines, passes, strict=True):
+        for found in [event["frame"] for event in pipeline.events if event["kind"] == "redetection"]:
+            if pipeline.guide and pipeline.settings.backtracking and steps[found - 1].is_hidden:
+                yield from close_gap(
+                    steps, found, pipeline.guide, lambda frames: engine.stream(read_picture, frames, read_cube)
+                )
+    return passes
