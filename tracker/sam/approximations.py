@@ -1,15 +1,15 @@
 """What `--fast` trades accuracy for: int8 matrices, and attention to a sample of the background."""
 
+import math
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 _MIN_INT8_WIDTH = 256  # In narrower layers, rounding the inputs costs more time than int8 saves.
 _MIN_INT8_ROWS = 32  # CUDA refuses a product with very few.
-_KEPT_SHARE = 4  # Memory keeps one cell in this many.
-_TARGET_IMPORTANCE = 16.0  # How much likelier a cell at the target is to be kept than any other.
-_TARGET_MARGIN = 2  # Cells round the mask that count as the target.
-_DITHER_STEPS = (0.7548776662, 0.5698402910)  # The R2 sequence, which spreads any share of cells evenly.
+_SPACING = 4  # Away from the target, each frame of memory shows one cell in this many.
+_NEAR_SHARE = 0.07  # The further share of its cells that it shows at the target.
 
 
 class Int8Linear(nn.Module):
@@ -48,20 +48,26 @@ def use_int8(network: nn.Module) -> None:
                 setattr(parent, name, Int8Linear(layer))
 
 
-def sample_cells(masks: Tensor, grid: int) -> tuple[Tensor, Tensor]:
-    """Choose the `(B, N)` cells that memory keeps of `(B, 1, S, S)` masks, and the log of how many each stands for.
-
-    This is priority sampling with a fixed dither for its random numbers. Added to a cell's attention score, the
-    logarithm leaves the background with the share of attention that it had.
-    """
-    covered = functional.max_pool2d(masks, masks.shape[-1] // grid) > 0.5
-    near = functional.max_pool2d(covered.float(), 2 * _TARGET_MARGIN + 1, 1, _TARGET_MARGIN).flatten(1)
-    importance = 1 + (_TARGET_IMPORTANCE - 1) * near
+def nearness(masks: Tensor, grid: int) -> Tensor:
+    """Rank the `(B, GG)` cells of `(B, 1, S, S)` masks: the higher, the nearer to the target."""
     steps = torch.arange(grid, device=masks.device)
-    dither = 1 - (0.5 + _DITHER_STEPS[0] * steps + _DITHER_STEPS[1] * steps[:, None]).frac().flatten()
-    priorities, cells = (importance / dither).topk(grid * grid // _KEPT_SHARE + 1)
-    cells, threshold = cells[:, :-1], priorities[:, -1:]
-    return cells, (threshold / importance.gather(1, cells)).clamp(min=1).log()
+    spread = 1 / (1 + (steps[:, None] - steps) ** 2 / 4)
+    return (spread @ functional.max_pool2d(masks, masks.shape[-1] // grid) @ spread).flatten(1)
+
+
+def sample_cells(nearness: Tensor, grid: int) -> tuple[Tensor, Tensor]:
+    """Choose `(B, F, N)` cells of memory from their `(B, F, GG)` nearness, with the log of how many each stands for.
+
+    Each frame takes another lattice, so that together they cover the background. Added to a cell's attention score,
+    the logarithm leaves the background with the share of attention that it had.
+    """
+    steps = torch.arange(grid, device=nearness.device)
+    places = steps % 2 + 2 * (steps[:, None] % 2) - steps // 2 - steps[:, None] // 2
+    frames = torch.arange(nearness.shape[1], device=nearness.device)[:, None]
+    on_lattice = (places.flatten() - frames) % _SPACING == 0
+    count = 8 * math.ceil(grid**2 * (1 / _SPACING + _NEAR_SHARE) / 8)  # GPU kernels want a multiple of 8.
+    ranks, cells = torch.where(on_lattice, torch.inf, nearness).topk(count)
+    return cells, (nearness.gather(2, cells) < ranks[..., -1:]) * math.log(_SPACING)
 
 
 def _rounded(rows: Tensor) -> tuple[Tensor, Tensor]:

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from tracker.sam.approximations import sample_cells
 from tracker.sam.bands import in_bands
 from tracker.sam.model import MemoryBatch, Stock
 from tracker.sam.rotary import rotary_turns, rotate
@@ -28,16 +29,19 @@ class MemoryAttention(nn.Module):
 
     image_positions: Tensor
     memory_positions: Tensor
+    time_wavelengths: Tensor
     turns: Tensor
 
     def __init__(self, network: Stock, grid: int) -> None:
         super().__init__()
+        self.grid = grid
         self.blocks = nn.ModuleList(map(MemoryBlock, network.memory_attention.layers))
         self.norm = network.memory_attention.layer_norm
         self.temporal_table = network.memory_temporal_positional_encoding
         self.pointer_projection = network.temporal_positional_encoding_projection_layer
         self.register_buffer("image_positions", _grid_positions(grid, network.hidden_dim))
         self.register_buffer("memory_positions", _grid_positions(grid, network.mem_dim))
+        self.register_buffer("time_wavelengths", _wavelengths(network.hidden_dim // 2))
         self.register_buffer("turns", rotary_turns(grid, network.hidden_dim))
 
     def forward(self, coarse: Tensor, memory: MemoryBatch) -> Tensor:
@@ -49,21 +53,26 @@ class MemoryAttention(nn.Module):
         return self.norm(tokens).mT.reshape(coarse.shape)
 
     def _recall(self, memory: MemoryBatch) -> Recalled:
-        batch, frames, count, depth = memory.frames.shape
-        width = memory.pointers.shape[-1]
-        pieces = width // depth  # A pointer is cut into tokens as wide as the memory.
-        cells = slice(None) if memory.cells is None else memory.cells
-        frame_keys = memory.frames + self.memory_positions[cells] + self.temporal_table[memory.rows, 0]
+        frames, positions, turns, bias = memory.frames, self.memory_positions, self.turns, None
+        if memory.nearness is not None:
+            cells, bias = sample_cells(memory.nearness, self.grid)
+            frames = frames.gather(2, cells[..., None].expand(-1, -1, -1, frames.shape[-1]))
+            positions, turns = positions[cells], turns[cells]
+        batch, slots, count, depth = frames.shape
+        frame_keys = frames + positions + self.temporal_table[memory.rows, 0]
+        pieces = memory.pointers.shape[-1] // depth  # A pointer is cut into tokens as wide as the memory.
         pointers = memory.pointers.reshape(batch, -1, depth)
-        pointer_times = self.pointer_projection(_time_positions(memory.positions, width))
+        angles = memory.positions[..., None] / self.time_wavelengths
+        pointer_times = self.pointer_projection(torch.cat([angles.sin(), angles.cos()], -1))
         pointer_keys = pointers + pointer_times.repeat_interleave(pieces, 1)
-        values = torch.cat([memory.frames.flatten(1, 2).float(), pointers], 1)
-        bias = None if memory.bias is None else functional.pad(memory.bias.flatten(1), (0, pointers.shape[1]))[:, None]
+        values = torch.cat([frames.flatten(1, 2).float(), pointers], 1)
+        if bias is not None:
+            bias = functional.pad(bias.flatten(1), (0, pointers.shape[1]))[:, None]
         if memory.used is not None:
-            used_frames, used_pointers = memory.used.tensor_split([frames], 1)
+            used_frames, used_pointers = memory.used.tensor_split([slots], 1)
             used = torch.cat([used_frames.repeat_interleave(count, 1), used_pointers.repeat_interleave(pieces, 1)], 1)
             bias = torch.where(used[:, None], 0.0 if bias is None else bias, -torch.inf)
-        return Recalled(frame_keys, self.turns[cells], pointer_keys, values, bias)
+        return Recalled(frame_keys, turns, pointer_keys, values, bias)
 
 
 class MemoryBlock(nn.Module):
@@ -105,13 +114,8 @@ def _attend(queries: Tensor, keys: Tensor, values: Tensor, bias: Tensor | None) 
     return torch.cat(parts, 1)
 
 
-def _wavelengths(count: int, device: torch.device | None = None) -> Tensor:
-    return 10_000 ** (2 * (torch.arange(count, device=device) // 2) / count)
-
-
-def _time_positions(positions: Tensor, width: int) -> Tensor:
-    angles = positions[..., None] / _wavelengths(width // 2, positions.device)
-    return torch.cat([angles.sin(), angles.cos()], -1)
+def _wavelengths(count: int) -> Tensor:
+    return 10_000 ** (2 * (torch.arange(count) // 2) / count)
 
 
 def _grid_positions(grid: int, width: int) -> Tensor:

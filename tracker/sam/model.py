@@ -43,13 +43,12 @@ class Pyramid(NamedTuple):
 class MemoryBatch(NamedTuple):
     """What each frame of a batch attends to, padded to `F` frames and `P` pointers."""
 
-    frames: Tensor  # (B, F, N, 64), bfloat16; N is G * G unless the cells are a sample
+    frames: Tensor  # (B, F, G * G, 64), bfloat16
     rows: Tensor  # (B, F), rows of the temporal table
     pointers: Tensor  # (B, P, 256)
     positions: Tensor  # (B, P), distances in time over the pointer span
     used: Tensor | None  # (B, F + P) bool; None where nothing is padding
-    cells: Tensor | None = None  # (B, F, N), the sample's places in the grid
-    bias: Tensor | None = None  # (B, F, N), the log of how many cells each stands for
+    nearness: Tensor | None = None  # (B, F, G * G), to the target; if given, the far cells are only sampled
 
 
 class Decoded(NamedTuple):

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from tracker.sam.approximations import sample_cells
+from tracker.sam.approximations import nearness
 from tracker.sam.model import MAX_POINTERS, MEMORY_FRAMES, NOT_A_POINT, Decoded, MemoryBatch, Pyramid, SamModel
 from tracker.sam.requests import Request
 from tracker.sam.results import Features, Prediction, Recollection, Trace
@@ -142,11 +142,9 @@ class Remember(Request[Trace]):
             to_device(model, [prediction.object_score > 0 for prediction in predictions], torch.bool),
         )
         pointers = [prediction.pointers[prediction.choice] for prediction in predictions]
-        sample = sample_cells(masks, model.grid) if model.fast else ()
-        if sample:
-            tokens = tokens.take_along_dim(sample[0][..., None], 1)
+        fields = (tokens, pointers, nearness(masks, model.grid)) if model.fast else (tokens, pointers)
         # Copies, so that a long-lived anchor does not keep its whole batch alive.
-        return [Trace(*map(torch.clone, parts)) for parts in zip(tokens, pointers, *sample, strict=True)]
+        return [Trace(*map(torch.clone, parts)) for parts in zip(*fields, strict=True)]
 
 
 def to_pixels(model: SamModel, picture: np.ndarray) -> Tensor:
@@ -195,8 +193,7 @@ def _pad(model: SamModel, memories: Sequence[Recollection]) -> MemoryBatch:
         pointers=torch.stack([trace.pointer for trace, _ in pointed]).unflatten(0, (-1, pointers)),
         positions=to_device(model, [position for _, position in pointed]).view(-1, pointers),
         used=None if used.all() and not model.fixed_shapes else to_device(model, used, torch.bool),
-        cells=stacked("cells") if model.fast else None,
-        bias=stacked("bias") if model.fast else None,
+        nearness=stacked("nearness") if model.fast else None,
     )
 
 

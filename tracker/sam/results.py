@@ -76,10 +76,9 @@ class Prediction:
 class Trace:
     """What memory keeps of a frame."""
 
-    tokens: Tensor  # (N, 64): all G * G cells, or a sample of them
+    tokens: Tensor  # (G * G, 64)
     pointer: Tensor  # (256,)
-    cells: Tensor | None = None  # (N,), the sample's places in the grid
-    bias: Tensor | None = None  # (N,), the log of how many cells each stands for
+    nearness: Tensor | None = None  # (G * G,), of each cell to the target; only `--fast` needs it
 
 
 @dataclass(frozen=True)

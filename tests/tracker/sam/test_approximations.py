@@ -5,7 +5,7 @@ from torch import nn
 
 import hotc_modal as hm
 from tracker.sam import bands
-from tracker.sam.approximations import Int8Linear, sample_cells
+from tracker.sam.approximations import Int8Linear, nearness, sample_cells
 from tracker.sam.loading import load_engine
 
 
@@ -28,14 +28,14 @@ def test_working_in_bands_changes_nothing(model, resolution, request, monkeypatc
     torch.testing.assert_close(engine.encode(picture).pyramid, whole, atol=1e-4, rtol=1e-4)
 
 
-def test_the_sample_keeps_the_target_and_stands_for_the_whole_frame():
+def test_the_sample_keeps_the_target_and_four_frames_cover_the_background():
     masks = torch.zeros(3, 1, 512, 512)
     masks[0, 0, 100:104, 200:204] = masks[1, 0, :400] = 1  # Smaller than a cell, too large to keep, and absent.
-    cells, bias = sample_cells(masks, 32)
-    assert cells.shape == (3, 256) and all(len(set(row)) == 256 for row in cells.tolist())
+    cells, bias = sample_cells(nearness(masks, 32)[:, None].repeat(1, 4, 1), 32)
+    assert cells.shape == (3, 4, 328) and all(len(video.unique()) == 1024 for video in cells)
     around = {32 * row + column for row in range(4, 9) for column in range(10, 15)}
-    assert around <= set(cells[0, bias[0] == 0].tolist())
-    assert bias.exp().sum(1).tolist() == pytest.approx([1024] * 3, rel=0.1)
+    assert all(around <= set(kept[weights == 0].tolist()) for kept, weights in zip(cells[0], bias[0], strict=True))
+    assert bias[:2].exp().sum(2).flatten().tolist() == pytest.approx([1024] * 8, rel=0.05)
 
 
 def test_fast_is_a_setting_that_results_depend_on(tiny_sam):
