@@ -37,6 +37,12 @@ def test_tables_name_the_case_the_conditions_and_the_machine(cli, tiny_sam3):
     assert "SAM 3 at 112 px" in out and "2 simulated" in out and "clock: wall" in out
 
 
+@pytest.mark.parametrize("suite", ["data", "hymamba", "review"])
+def test_the_other_packages_suites_run(cli, suite):
+    rows = json.loads(cli("bench", suite, "--quick", "--rounds", 1, "--device", "cpu", "--json").out)["rows"]
+    assert rows and all(row["suite"] == suite and row["seconds"] > 0 for row in rows)
+
+
 def test_what_cannot_be_timed_is_named(cli, tmp_path):
     assert "use any of data, sam" in cli("bench", "everything").error
     assert "no case has 'nothing'" in cli("bench", "--only", "nothing").error

@@ -1,19 +1,22 @@
 """The CUDA path. A CPU runs it with graphs imitated; the tests that need CUDA run the real thing."""
 
 import os
+from contextlib import nullcontext
 from functools import partial
 
 import numpy as np
 import pytest
 import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
 
 import hotc_modal as hm
 from tracker.hyperdam.settings import TRACKERS
 from tracker.hyperdam.tracking import SamTracker
-from tracker.sam import graphs, tuned_model
+from tracker.sam import graphs, transformers_model, tuned_model
 from tracker.sam.engine import Engine
 from tracker.sam.loading import OPEN_MODEL, load_engine, load_network
-from tracker.sam.model import SamModel
+from tracker.sam.model import MemoryBatch, SamModel
 from tracker.sam.operations import Encode
 from tracker.sam.random_models import save_full_sam3
 
@@ -82,6 +85,42 @@ def test_every_compiled_layer_is_one_graph_that_keeps_the_results(imitated, tiny
     engine = Engine(tuned_model.TunedModel(load_network(str(tiny_sam3)), "", CPU, torch.float32))
     assert_same(tracks(engine, videos[:1]), expected)
     assert engine.model.graphs.compiles
+
+
+class OnlyOnDevice(TorchDispatchMode):
+    def __torch_dispatch__(self, function, types, arguments=(), options=None):
+        assert all(leaf.is_meta for leaf in tree_leaves((arguments, options)) if torch.is_tensor(leaf)), function
+        return function(*arguments, **options or {})
+
+
+@pytest.mark.parametrize(("folder", "fast"), [("tiny_sam", True), ("tiny_sam3", False)])
+def test_no_recorded_operation_involves_the_host(folder, fast, request, monkeypatch):
+    """A graph can neither copy from the host nor wait for a value. The `meta` device has no values to wait for."""
+    monkeypatch.setattr(torch, "autocast", lambda *arguments, **options: nullcontext())
+    monkeypatch.setattr(transformers_model, "has_int8", lambda device: True)
+    network = load_network(str(request.getfixturevalue(folder)))
+    model = transformers_model.TransformersModel(network, "", torch.device("meta"), torch.float32, fast)
+    empty, cells = partial(torch.empty, device="meta"), model.grid**2
+    with OnlyOnDevice():
+        features = model.encode(empty(2, 3, model.resolution, model.resolution))
+        tokens = model.remember(features.coarse, empty(2, 1, *[16 * model.grid] * 2), empty(2, dtype=torch.bool))
+        pointers = empty(2, 3, 256), empty(2, 3), empty(2, 4, dtype=torch.bool)
+        nearness = empty(2, 1, cells) if fast else None
+        memory = MemoryBatch(tokens[:, None], empty(2, 1, dtype=torch.long), *pointers, nearness)
+        features = features._replace(coarse=model.attend(features.coarse, memory))
+        decoded = model.decode(features, empty(2, 1, 2), empty(2, 1, dtype=torch.long), None)
+    assert decoded.logits.shape == (2, 4, 4 * model.grid, 4 * model.grid)
+
+
+@pytest.mark.parametrize("fast", [False, True])
+def test_padded_sam3_in_bfloat16_gives_nearly_the_same_masks(tiny_sam3, videos, monkeypatch, fast):
+    def candidates(**options):
+        engine = load_engine(tiny_sam3, device="cpu", fast=fast, **options)
+        return dict(engine.follow(videos[0].false_color, range(2), {0: videos[0].mask(0)}))[1].masks
+
+    expected = candidates()
+    monkeypatch.setattr(SamModel, "fixed_shapes", True)
+    assert (candidates(dtype="bfloat16") == expected).mean() > 0.97 and 0.02 < expected.mean() < 0.98
 
 
 def test_the_next_frame_is_encoded_before_a_prediction_is_collected(tiny_sam, videos):
