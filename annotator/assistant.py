@@ -39,7 +39,7 @@ class Assistant:
         if not self._engine.done():
             return {"name": self.name, "state": "loading", "detail": "the model is still loading"}
         error = self._engine.exception()
-        return {"name": self.name, "state": "off" if error else "ready", "detail": error and describe(error)}
+        return {"name": self.name, "state": "off" if error else "ready", "detail": describe(error) if error else None}
 
     def require(self) -> None:
         """Raise unless the model is ready."""

@@ -143,7 +143,7 @@ def _in_browser(setup: Setup, data: Dataset) -> Iterator[Row]:
     if setup.wants("click"):
         options: dict[str, Any] = {"resolution": setup.resolution, "device": setup.device, "dtype": setup.dtype}
         engine = load_engine(setup.model or OPEN_MODEL, **options)
-    desk = Desk(data, Project(project), Assistant(engine and (lambda: engine)))
+    desk = Desk(data, Project(project), Assistant((lambda: engine) if engine else None))
     with serving(desk) as address, sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         page = browser.new_page(viewport={"width": 1440, "height": 860})

@@ -1,7 +1,9 @@
 """Turning a mask into what a project stores."""
 
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -11,6 +13,9 @@ from hotc_modal import masks
 from loaders.release.annotations import as_box
 from loaders.release.checksums import frame_checksum
 from loaders.video import Video
+
+Result = TypeVar("Result")
+READERS = 8
 
 
 def model_label(model: str) -> str:
@@ -25,3 +30,9 @@ def draw(video: Video, frame: int, mask: np.ndarray, extras: dict[str, Any] | No
     box = extras["amodal_box"]
     known["checksum"] = known.get("checksum") or frame_checksum(video, frame)
     return Drawing(masks.encode(mask), measure(video, frame, mask, box and np.array(box)), extras=extras, **known)
+
+
+def map_frames(video: Video, work: Callable[[int], Result]) -> Iterator[Result]:
+    """Do `work` for each frame in order. Decoding a mosaic takes longer than a GPU takes to track it, hence threads."""
+    with ThreadPoolExecutor(READERS if video.has_cubes else 1) as pool:
+        yield from pool.map(work, range(len(video)))

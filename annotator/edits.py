@@ -71,8 +71,9 @@ class MaskChange(Change):
         after = self.redraw(seat, before)
         # A stroke that missed must not pass a frame as reviewed. Saying that the target is hidden does.
         idle = np.array_equal(before, after) and not (self.kind == "hide" and not (old and old.reviewed))
-        model = seat.assistant.name if self.uses_model else old and old.drawing.model
-        drawing = None if idle else draw(seat.video, self.frame, after, old and old.drawing.extras, model=model)
+        model = seat.assistant.name if self.uses_model else (old.drawing.model if old else None)
+        extras = old.drawing.extras if old else None
+        drawing = None if idle else draw(seat.video, self.frame, after, extras, model=model)
         with seat.project.write(seat.key, self.tab) as ledger:
             ledger.check_fresh(self.frame, self.frame, self.seen)
             if ledger.entries(self.frame, self.frame, since=revision):

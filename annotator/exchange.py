@@ -2,9 +2,10 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from functools import partial
 from pathlib import Path
 
-from annotator.drawing import draw
+from annotator.drawing import draw, map_frames
 from annotator.project import Project
 from annotator.records import Entry, Status
 from hotc_modal.files import StrPath
@@ -45,8 +46,8 @@ def add_to_project(path: StrPath, videos: Iterable[VideoAnnotations], data: Data
         key = project.enrol(video, data.root)
         entries = []
         with progress(video.name, len(annotations)) as advance:
-            for frame in range(len(annotations)):
-                entries += _entries(video, annotations, frame)
+            for found in map_frames(video, partial(_entries, video, annotations)):
+                entries += found
                 advance(1)
         with project.write(key) as ledger:
             stored += ledger.offer(ledger.begin("import"), entries)

@@ -59,8 +59,8 @@ class Guard:
 
     def __init__(self, app: ASGIApp, reviewer: str, logins: Mapping[str, str] | None) -> None:
         self._app, self._reviewer = app, reviewer
-        self._logins = logins and {
-            name: base64.b64encode(f"{name}:{password}".encode()) for name, password in logins.items()
+        self._logins = {
+            name: base64.b64encode(f"{name}:{password}".encode()) for name, password in (logins or {}).items()
         }
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -72,7 +72,9 @@ class Guard:
 
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
-                MutableHeaders(scope=message).update(_HEADERS)
+                # Only Gradio's bundle has names that change with its content, so nothing else may be kept.
+                caching = {} if scope["path"].startswith("/assets/") else {"Cache-Control": "no-store"}
+                MutableHeaders(scope=message).update(_HEADERS | caching)
             await send(message)
 
         headers = Headers(scope=scope)

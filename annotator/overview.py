@@ -13,6 +13,7 @@ from annotator.records import Status
 
 QUEUE_FROM = 0.3  # Raising it shortens the queue and lets more wrong masks by.
 QUEUE_LENGTH = 100
+ONSET = 0.8  # of a stretch's highest doubt
 NO_MASK = "-"
 
 
@@ -53,7 +54,9 @@ class Overview:
         edges = np.flatnonzero(np.diff(self.doubts >= QUEUE_FROM, prepend=False, append=False)).reshape(-1, 2)
         stretches = []
         for first, stop in edges.tolist():
-            worst = first + int(self.doubts[first:stop].argmax())
-            doubt, reason = round(float(self.doubts[worst]), 2), list(Cue)[self.cues[worst]]
-            stretches.append({"frame": worst, "first": first, "last": stop - 1, "doubt": doubt, "reason": reason})
+            peak = float(self.doubts[first:stop].max())
+            # The correction belongs where things go wrong, which is often well before the very worst frame.
+            onset = first + int((self.doubts[first:stop] >= ONSET * peak).argmax())
+            doubt, reason = round(peak, 2), list(Cue)[self.cues[onset]]
+            stretches.append({"frame": onset, "first": first, "last": stop - 1, "doubt": doubt, "reason": reason})
         return sorted(stretches, key=lambda stretch: -stretch["doubt"])[:QUEUE_LENGTH]

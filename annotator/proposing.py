@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from annotator.drawing import draw, model_label
+from annotator.drawing import draw, map_frames, model_label
 from annotator.project import Project, video_key
 from annotator.records import Entry, now
 from hotc_modal.errors import describe
@@ -80,7 +80,11 @@ class Proposer:
 
 def proposals(video: Video, track: Track, model: str | None) -> list[Entry]:
     """Measure each mask of a track."""
-    return [
-        Entry(frame, draw(video, frame, mask, model=model, score=float(track.scores[frame])), time=now())
-        for frame, mask in enumerate(track.masks or ())
-    ]
+
+    def entry(frame: int) -> Entry:
+        assert track.masks is not None
+        return Entry(
+            frame, draw(video, frame, track.masks[frame], model=model, score=float(track.scores[frame])), time=now()
+        )
+
+    return list(map_frames(video, entry))

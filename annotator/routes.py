@@ -46,7 +46,7 @@ def build_api(desk: Desk, reviewer: str, logins: Mapping[str, str] | None = None
     return app
 
 
-def _explain(request: Request, error: Exception) -> JSONResponse:
+async def _explain(request: Request, error: Exception) -> JSONResponse:
     """Answer with the error's one line. The page keeps an edit, and offers to retry it, only after a 5xx."""
     statuses = {StaleError: 409, NotFoundError: 404, StorageError: 503, HotcError: 400, OSError: 503}
     status = next(code for kind, code in statuses.items() if isinstance(error, kind))
@@ -87,7 +87,7 @@ def picture(
     """Give one view of one frame."""
     seat.check(frame)
     content = views.picture(seat.video, frame, bands, like)
-    return Response(content, media_type="image/jpeg", headers={"Cache-Control": "no-store"})
+    return Response(content, media_type="image/jpeg")
 
 
 @router.get("/spectrum")

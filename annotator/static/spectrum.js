@@ -29,7 +29,7 @@ function paint() {
   const { context, width, height } = surface(find("#spectrum"));
   // Each curve is divided by its mean: the material decides the shape, and the light only the height.
   const curves = [video.target, sample.values].map((values) => values.map((value) => value / (mean(values) || 1)));
-  const top = 1.08 * Math.max(1, ...curves.flat());
+  const [low, top] = [Math.min(1, ...curves.flat()) - 0.05, Math.max(1, ...curves.flat()) + 0.05];
   const floor = height - 16;
   const xOf = (band) => 4 + (band * (width - 8)) / (video.bands - 1);
   context.fillStyle = colour("ground");
@@ -38,7 +38,7 @@ function paint() {
   for (const band of { band: [state.band], three: state.three }[state.view] ?? []) context.fillRect(xOf(band) - 2, 0, 4, floor);
   for (const [values, name] of [[curves[0], "mask"], [curves[1], "text"]]) {
     context.beginPath();
-    values.forEach((value, band) => context.lineTo(xOf(band), floor * (1 - value / top)));
+    values.forEach((value, band) => context.lineTo(xOf(band), (floor * (top - value)) / (top - low)));
     Object.assign(context, { strokeStyle: colour(name), lineWidth: 1.5, lineJoin: "round" }).stroke();
   }
   const labels = [

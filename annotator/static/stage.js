@@ -58,10 +58,17 @@ function paint() {
     context.fill(shape.fill);
     context.globalAlpha = 1;
   }
-  if (state.overlay !== "none" || gesture) stroke(shape.outline, ink, 1.5);
+  if (state.overlay !== "none" || gesture) {
+    // A dark edge keeps the outline visible on any colour. It is left out in playback, where it costs frames.
+    if (!state.playing) stroke(shape.outline, "#0009", 3.5);
+    stroke(shape.outline, ink, 1.5);
+  }
   if (state.boxes && state.overlay !== "none") {
     if (shape.box) stroke(rectangle(shape.box), "#fffb", 1);
-    if (officialBox()) stroke(rectangle(officialBox()), colour("official"), 1.25, [6, 4]);
+    if (officialBox()) {
+      stroke(rectangle(officialBox()), "#0008", 2.5);
+      stroke(rectangle(officialBox()), colour("official"), 1.5, [6, 4]);
+    }
   }
 
   const asked = state.unsaved.findLast((item) => item.video === video && item.change?.frame === shown.frame);

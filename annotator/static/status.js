@@ -83,7 +83,7 @@ function paintTransport() {
   if (range || !isReviewed(frame)) write("#accept", `Accept ${span(range ?? [frame, frame])}`);
   else write("#accept", isFinished() ? "All done: next video" : "Next unreviewed frame");
   const watched = watchedRange();
-  write("#watched", watched ? `Accept watched ${span(watched)}` : "Accept watched");
+  write("#watched", watched ? `Accept ${watched[1] + 1 - watched[0]} watched` : "Accept watched");
 }
 
 onRedraw(paintHeader);

@@ -78,8 +78,8 @@ def test_a_far_speck_is_a_stray_but_a_target_cut_by_a_post_is_not(review_data):
     assert (cut["area"], cut["outside"]) == (720, 0.5)
 
 
-def test_the_queue_holds_one_row_for_each_stretch_worst_first():
-    overview = Overview(1, "p" * 6, np.array([0.4, 0, 0.5, 0.9, 0.6, 0]), np.zeros(6, int), [])
+def test_the_queue_holds_one_row_for_each_stretch_worst_first_and_points_at_its_onset():
+    overview = Overview(1, "p" * 6, np.array([0.4, 0, 0.5, 0.8, 0.9, 0]), np.zeros(6, int), [])
     assert [(row["first"], row["frame"], row["last"]) for row in overview.queue] == [(2, 3, 4), (0, 0, 0)]
 
 

@@ -9,7 +9,7 @@ from annotator import project as project_module
 from annotator.assistant import Assistant
 from annotator.desk import Desk
 from annotator.project import Project
-from hotc_modal import masks
+from hotc_modal import masks, spectra
 
 
 def test_a_stroke_is_in_the_file_with_its_author_when_the_answer_comes(tab, project, review_data):
@@ -149,11 +149,13 @@ def test_band_views_show_the_bands_asked_for_in_red_green_blue_order(tab, review
     assert tab.get("spectrum", frame=3, x=7, y=2).json() == cube[2, 7].tolist()
 
 
-def test_the_target_is_bright_in_the_similarity_view(tab, review_data):
+def test_the_similarity_view_follows_the_gates_measure_and_lights_the_target(tab, review_data):
     brightness, mask = (
         decoded(tab.get("picture", frame=3, like=tab.changes()["target"])).mean(-1),
         review_data[0].mask(3),
     )
+    cosines = spectra.similarity(review_data[0].cube(3), tab.changes()["target"])
+    assert np.corrcoef(brightness.ravel(), np.arcsin(cosines.clip(0, 1)).ravel() ** 2)[0, 1] > 0.95
     assert brightness[mask].mean() > brightness[~mask].mean() + 30
 
 
