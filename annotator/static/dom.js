@@ -33,7 +33,7 @@ export function surface(canvas) {
 let toastTimer;
 export function toast(text, bad = false) {
   const element = find("#toast");
-  update(element, { textContent: text[0].toUpperCase() + text.slice(1), className: bad ? "bad" : "", hidden: false });
+  update(element, { textContent: text.replace(/^[a-z]+ /, (word) => word[0].toUpperCase() + word.slice(1)), className: bad ? "bad" : "", hidden: false });
   clearTimeout(toastTimer);
   toastTimer = setTimeout(() => (element.hidden = true), bad ? 8000 : 3000);
 }

@@ -2,7 +2,7 @@
 
 import { get } from "./api.js";
 import { clamp, complain, toast } from "./dom.js";
-import { isLoaded, refreshPictures } from "./pictures.js";
+import { isAnswered, refreshPictures } from "./pictures.js";
 import { isReviewed, paintNow, redraw, state } from "./state.js";
 
 let opening = 0;
@@ -94,7 +94,7 @@ export function togglePlay() {
     if (!state.playing || ticket !== playback) return;
     if (state.frame >= last) return pause();
     const interval = 1000 / state.fps;
-    if (now >= due - 4 && isLoaded(state.frame + 1)) {
+    if (now >= due - 4 && isAnswered(state.frame + 1)) {
       due = Math.max(due + interval, now - interval);
       moveTo(state.frame + 1);
       paintNow();

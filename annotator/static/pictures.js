@@ -18,7 +18,8 @@ function addressOf(frame) {
   return address("picture", { video: video.key, frame, ...options[view] });
 }
 
-export const isLoaded = (frame) => bitmaps.has(addressOf(frame));
+/** Whether the server has answered for a frame, with its picture or with why there is none. */
+export const isAnswered = (frame) => bitmaps.has(addressOf(frame)) || failed.has(addressOf(frame));
 
 /** Show the current frame if its picture is here, and fetch what will be needed next. */
 export function refreshPictures() {
@@ -27,7 +28,7 @@ export function refreshPictures() {
   const current = addressOf(frame);
   const bitmap = bitmaps.get(current);
   if (bitmap && bitmap !== state.shown?.bitmap) redraw({ shown: { frame, bitmap } });
-  if (failed.has(current) && !state.offline) {
+  if (failed.has(current)) {
     complain(failed.get(current));
     redraw({ shown: null, playing: false });
   }

@@ -217,3 +217,15 @@ def test_titles_and_notes_stay_text(review, review_data, tmp_path):
     for place in ("#title", "#videos", "#history"):
         expect(me.page.locator(place)).to_contain_text(markup)
     assert not me.page.locator("#planted").count()
+
+
+def test_playback_stops_at_a_damaged_frame_and_names_it(review, review_tree, project, tmp_path):
+    root = shutil.copytree(review_tree, tmp_path / "copy")
+    for path in root.rglob("0004.jpg"):
+        path.write_bytes(b"no picture")
+    me = review(Desk(hm.open_dataset(root), project, Assistant(None)))
+    me.press("Space")
+    expect(me.page.locator("#toast")).to_contain_text("0004.jpg")
+    expect(me.page.locator("#frame")).to_have_value("3")
+    me.press("Enter")
+    assert not any(entry.reviewed for entry in me.entries().values())
