@@ -12,7 +12,7 @@ from hotc_modal.errors import ModelError
 from tracker.hymamba.crops import SEARCH_FACTOR, Crop, Picture, Window
 from tracker.hymamba.levels import Levels
 from tracker.hymamba.model import Crops, HyMamba
-from tracker.hymamba.runner import FrameStep, GraphedStep, Step
+from tracker.hymamba.runner import FrameStep, Step, graphed
 from tracker.hymamba.ssi import State
 
 
@@ -47,8 +47,7 @@ class Follower:
     ) -> None:
         self.model, self.config, self.dtype = model, model.config, dtype
         self.device = model.encoder.text_token.device
-        step = cast(Step, torch.compile(FrameStep(model), dynamic=False) if compiled else FrameStep(model))
-        self.step: Step = GraphedStep(step) if graphs else step
+        self.step: Step = graphed(FrameStep(model), self.device, compiled) if graphs else FrameStep(model)
 
     @torch.no_grad()
     def start(self, sensor: str, picture: Picture, box: np.ndarray) -> Target:

@@ -1,14 +1,15 @@
 """One frame of the network for a batch of targets: eagerly, or on CUDA as a replayed graph."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import torch
 from torch import Tensor, nn
 
 from tracker.hymamba.model import HyMamba
+from tracker.sam.graphs import Graphs, keep_compiled_kernels
 
-Step = Callable[..., tuple[Tensor, ...]]
-WARM_UP_CALLS = 3
+Step = Callable[..., Sequence[Tensor]]
 
 
 def narrow_weights(model: HyMamba, dtype: torch.dtype) -> None:
@@ -34,36 +35,10 @@ class FrameStep(nn.Module):
         return torch.cat([box, confidence[:, None]], 1), *carried
 
 
-class GraphedStep:
-    """Replays `step` as one CUDA graph, because launching its thousand small kernels costs more than running them.
-
-    A batch is padded to a power of two, so that a shrinking batch of videos needs few graphs.
-    """
-
-    def __init__(self, step: Step) -> None:
-        self.step = step
-        self.graphs: dict[int, tuple[torch.cuda.CUDAGraph, list[Tensor], tuple[Tensor, ...]]] = {}
-
-    def __call__(self, *inputs: Tensor) -> tuple[Tensor, ...]:
-        count = len(inputs[0])
-        rows = 1 << (count - 1).bit_length()
-        with torch.cuda.device_of(inputs[0]):
-            if rows not in self.graphs:
-                self._capture(rows, inputs)
-            graph, slots, outputs = self.graphs[rows]
-            for slot, given in zip(slots, inputs, strict=True):
-                slot[:count] = given
-            graph.replay()
-        return tuple(output[:count].clone() for output in outputs)
-
-    def _capture(self, rows: int, like: Sequence[Tensor]) -> None:
-        slots = [tensor.new_zeros(rows, *tensor.shape[1:]) for tensor in like]
-        stream, graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
-        stream.wait_stream(torch.cuda.current_stream())
-        with torch.cuda.stream(stream):
-            for _ in range(WARM_UP_CALLS):  # Compiles the kernels, which a capture cannot do.
-                self.step(*slots)
-        torch.cuda.current_stream().wait_stream(stream)
-        with torch.cuda.graph(graph, stream=stream):
-            outputs = self.step(*slots)
-        self.graphs[rows] = graph, slots, outputs
+def graphed(step: FrameStep, device: torch.device, compiled: bool) -> Step:
+    """Replay `step` as CUDA graphs, because launching its thousand small kernels costs more than running them."""
+    graphs = Graphs(device)
+    graphs.compiles = compiled
+    if compiled:
+        keep_compiled_kernels()
+    return partial(graphs.run, torch.compile(step, dynamic=False) if compiled else step)

@@ -1,6 +1,7 @@
 """HyMamba as a `Tracker`: several videos in a batch, or one frame at a time."""
 
 import hashlib
+import os
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -83,9 +84,9 @@ class HyMambaTracker(Tracker):
     @classmethod
     def of(cls, network: HyMamba, dtype: torch.dtype, batch_size: int | None = None, fast: bool = False) -> Self:
         """Take `network` over, with the fast paths of its device."""
-        on_cuda = network.encoder.text_token.is_cuda
+        graphs = network.encoder.text_token.is_cuda and os.environ.get("HOTC_MODAL_EAGER", "0") in ("", "0")
         narrow_weights(network, dtype)
-        return cls(Follower(network, dtype, graphs=on_cuda, compiled=fast and on_cuda), batch_size)
+        return cls(Follower(network, dtype, graphs, compiled=fast), batch_size)
 
     def settings(self) -> dict[str, Any]:
         config = {

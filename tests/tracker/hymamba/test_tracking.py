@@ -10,6 +10,7 @@ from tests.tracker.hymamba.tiny import random_model
 from tracker.hymamba.crops import Picture, Window, read_region
 from tracker.hymamba.follower import Follower
 from tracker.hymamba.tracking import HyMambaTracker
+from tracker.sam import graphs
 
 
 def tracker_for(batch_size=None, read_ahead=None, **settings):
@@ -107,10 +108,28 @@ def test_bfloat16_stays_close_to_float32(saved_model, videos, alone):
     assert track.scores[1] == pytest.approx(alone[videos[0]].scores[1], rel=0.05)
 
 
+def test_replaying_into_fixed_buffers_keeps_each_videos_own_state(videos, alone, monkeypatch):
+    replays = []
+
+    def record(operation, inputs):
+        outputs = operation(*inputs)
+        return graphs.Recording(
+            inputs, lambda: replays.append([*map(torch.Tensor.copy_, outputs, operation(*inputs))]), outputs
+        )
+
+    monkeypatch.setattr(graphs, "CudaRecorder", lambda device: record)
+    found = dict(HyMambaTracker(Follower(random_model(), graphs=True), 3).track_many(videos))
+    assert len(replays) >= 20
+    for video in videos:
+        assert found[video].scores == pytest.approx(alone[video].scores, abs=1e-5)
+
+
 @pytest.mark.parametrize("fast", [False, True])
-def test_cuda_graphs_give_the_boxes_of_the_eager_path(cuda, saved_model, videos, alone, fast):
+def test_cuda_graphs_give_the_boxes_of_the_eager_path(cuda, saved_model, videos, alone, fast, monkeypatch, caplog):
+    monkeypatch.setenv("HOTC_MODAL_EAGER", "0")
     with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
         found = dict(HyMambaTracker.load(saved_model, "cuda", "float32", 5, fast).track_many(videos))
+    assert "Running without" not in caplog.text
     for video in videos:
         assert found[video].boxes[:3] == pytest.approx(alone[video].boxes[:3], abs=0.1)
 
