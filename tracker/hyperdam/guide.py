@@ -48,6 +48,7 @@ class SpectralGuide:
 
     def review(self, frame: Frame, prediction: Prediction) -> Program[Prediction]:
         """Give the prediction to keep, which is an empty one if SAM has only something else to offer."""
+        self._materials.follow_scene(frame.cube)
         reviewed: Prediction | None = prediction if prediction.area else None
         if reviewed and self._habit.is_reliable:
             reviewed = yield from self._choose(frame, prediction)
@@ -70,7 +71,7 @@ class SpectralGuide:
         own = self._materials.own(frame.cube, prediction.masks.any(0))
         if self._is_same_object(frame, prediction.mask):
             if self._last_purity > 0.5 > 2 * purity(prediction.mask, own):
-                self._materials.follow_light(frame.cube, core(prediction.mask), rate=1)
+                self._materials.follow_target(frame.cube, core(prediction.mask), rate=1)
                 self._record(frame, "spectral_choice", how="new light")
             return prediction
         choice = choose(prediction.masks, prediction.choice, own, self._habit)
@@ -119,7 +120,7 @@ class SpectralGuide:
             weight = min(
                 1.0, share * np.count_nonzero(mask) / self._habit.area
             )  # A sliver says little about the light.
-            self._materials.follow_light(frame.cube, core(mask) & own, self._settings.light_rate * weight**2)
+            self._materials.follow_target(frame.cube, core(mask) & own, self._settings.light_rate * weight**2)
         self._last, self._last_purity = (frame.index, mask), share
         self._habit.see(mask, share)
         if self._search:

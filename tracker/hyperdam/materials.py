@@ -8,9 +8,10 @@ import numpy as np
 from hotc_modal import boxes
 from tracker.hyperdam.spectral_gate import ring
 
-_SAMPLES = 3000
+_SAMPLES = 2000
 _ROUNDS = 8
-_MAX_DIMMING = 4
+_RIM = 6
+_DIMMEST = 0.25
 
 
 @dataclass(frozen=True)
@@ -20,7 +21,9 @@ class MaterialSettings:
     target_materials: int = 6
     background_materials: int = 24
     pixels_a_material: int = 20
-    tolerance: float = 1.7  # Times the distance within which 90% of the target lies. Raising it lets look-alikes in.
+    tolerance: float = 1.7  # Times a material's radius. Raising it lets look-alikes in.
+    same: float = 0.6  # Times the radius, within which a material of the scene is one of the target's.
+    min_close: float = 0.3  # Share of a region that must lie within the radius itself.
     min_separation: float = 0.7  # How much more of the target than of its surroundings must count as its own.
 
 
@@ -31,50 +34,76 @@ class Materials:
     """
 
     def __init__(self, cube: np.ndarray, mask: np.ndarray, settings: MaterialSettings = MaterialSettings()) -> None:
-        self._settings, self._light = settings, np.ones(cube.shape[-1], np.float32)
-        self.separates = False
+        self._settings, self.separates = settings, False
         outside = ~(mask | ring(mask, 2))
         if min(np.count_nonzero(mask), np.count_nonzero(outside)) < max(settings.pixels_a_material, cube.shape[-1]):
             return
         spectra = _thinned(cube[core(mask)])
-        target, background = self._shapes(spectra), self._shapes(_thinned(cube[outside]))
+        target = _shapes(spectra)
         count = int(np.clip(len(target) // settings.pixels_a_material, 1, settings.target_materials))
         self._target, target_spread = _cluster(target, count)
-        self._background, background_spread = _cluster(background, settings.background_materials)
-        variances, axes = np.linalg.eigh(target_spread + background_spread)
+        self._scene, scene_spread = _cluster(_shapes(_thinned(cube[outside])), settings.background_materials)
+        variances, axes = np.linalg.eigh(target_spread + scene_spread)
         self._whitening = (axes / np.sqrt(variances + 0.02 * variances.mean() + 1e-9)).astype(np.float32)
-        distances = self._distances(target, self._target)
-        self._radius = settings.tolerance * np.quantile(distances.min(1), 0.9)
-        members = distances.argmin(1)[:, None] == np.arange(count)
-        self._brightness = spectra.mean(1) @ members / np.maximum(members.sum(0), 1)
+        self._radii = _radii(self._distances(target, self._target))
+        is_kept = ~self._are_leaks(target, _shapes(_thinned(cube[outside & ring(mask, _RIM)])))
+        if not is_kept.any():
+            return
+        self._target, self._radii = self._target[is_kept], self._radii[is_kept]
+        # Where the scene holds the very same material, which of the two is nearer would be decided by noise.
+        self._others = self._scene[(self._distances(self._scene, self._target) > settings.same * self._radii).all(1)]
+        self._brightness, self._exposure = max(float(spectra.mean()), 1e-9), 1.0
+        self._scene_light = self._target_light = np.ones(cube.shape[-1], np.float32)
+        self._first_drift = self._drift(_sampled(cube), self._scene)
         around = outside & ring(mask, boxes.from_mask(mask)[2:].max())
         own = self.own(cube, mask | around)
         self.separates = share(own, core(mask)) - share(own, around) >= settings.min_separation
 
     def own(self, cube: np.ndarray, where: np.ndarray) -> np.ndarray:
         """Give the part of an `(H, W)` mask that is near a material of the target, and nearer than to any other."""
-        spectra = cube[where]
-        shapes = self._shapes(spectra)
-        distances = self._distances(shapes, self._target)
-        # Shot noise blurs the shape of a pixel that is darker than its material was in the first frame.
-        dimming = self._brightness[distances.argmin(1)] / np.maximum(spectra.mean(1), 1e-9)
-        distance = distances.min(1)
-        is_own = distance <= self._radius * np.sqrt(dimming.clip(1, _MAX_DIMMING))
-        is_own[is_own] = distance[is_own] < self._distances(shapes[is_own], self._background).min(1)
-        own = np.zeros_like(where)
-        own[where] = is_own
-        return own
+        spectra, settings = cube[where] / self._scene_light, self._settings
+        distances = self._distances(_shapes(spectra / self._target_light), self._target)
+        # Shot noise blurs a spectrum's shape when the light is dimmer than in the first frame.
+        radii_away = (distances / self._radii).min(1) * np.sqrt(min(1.0, self._exposure))
+        is_near = radii_away <= settings.tolerance
+        to_others = self._distances(_shapes(spectra[is_near]), self._others).min(1, initial=np.inf)
+        is_near[is_near] = distances[is_near].min(1) < to_others
+        near = np.zeros_like(where)
+        near[where] = is_near
+        # A similar material has many pixels at the edge of the tolerance, and few well within it.
+        count, labels = cv2.connectedComponents(near.view(np.uint8), connectivity=8)
+        sizes, close = (
+            np.bincount(labels[where][part], minlength=count) for part in (is_near, is_near & (radii_away <= 1))
+        )
+        return (close > settings.min_close * sizes)[labels]
 
-    def follow_light(self, cube: np.ndarray, mask: np.ndarray, rate: float) -> None:
-        """Take `rate` of the drift in a trusted, non-empty mask's spectra as a change in the colour of the light."""
-        shapes = self._shapes(_thinned(cube[mask]))
-        expected = self._target[self._distances(shapes, self._target).argmin(1)]
-        drift = (shapes.mean(0) + 1e-3) / (expected.mean(0) + 1e-3)
-        self._light = self._light * drift**rate
+    def follow_scene(self, cube: np.ndarray) -> None:
+        """Follow the colour of the light on the whole frame, which works while the target is hidden too."""
+        spectra = _sampled(cube)
+        for _ in range(2):
+            drift = self._drift(spectra / self._scene_light, self._scene) / self._first_drift
+            self._scene_light = self._scene_light * drift
 
-    def _shapes(self, spectra: np.ndarray) -> np.ndarray:
-        balanced = spectra.astype(np.float32) / self._light
-        return balanced / np.maximum(balanced.mean(1, keepdims=True), 1e-9)
+    def follow_target(self, cube: np.ndarray, mask: np.ndarray, rate: float) -> None:
+        """Take `rate` of the drift in a trusted, non-empty mask's spectra as a change in the light that falls on it."""
+        spectra = _thinned(cube[mask])
+        drift = self._drift(spectra / (self._scene_light * self._target_light), self._target)
+        self._target_light = self._target_light * drift**rate
+        self._exposure += rate * (max(_DIMMEST, float(spectra.mean()) / self._brightness) - self._exposure)
+
+    def _are_leaks(self, inside: np.ndarray, rim: np.ndarray) -> np.ndarray:
+        """Tell which materials are about as common just outside the first mask as in it: a loose mask let them in."""
+        counts = [
+            (self._distances(shapes, self._target) <= self._radii).sum(0) / max(1, len(shapes))
+            for shapes in (inside, rim)
+        ]
+        return counts[1] >= 0.5 * counts[0]
+
+    def _drift(self, spectra: np.ndarray, materials: np.ndarray) -> np.ndarray:
+        """Give each band's median ratio of spectra to their nearest materials."""
+        shapes = _shapes(spectra)
+        ratios = (shapes + 1e-3) / (materials[self._distances(shapes, materials).argmin(1)] + 1e-3)
+        return np.median(ratios, axis=0).clip(0.5, 2) if (shapes > 0).mean() > 0.5 else np.ones_like(shapes[0])
 
     def _distances(self, shapes: np.ndarray, materials: np.ndarray) -> np.ndarray:
         return np.sqrt(_squared_distances((shapes - 1) @ self._whitening, (materials - 1) @ self._whitening))
@@ -89,6 +118,25 @@ def core(mask: np.ndarray) -> np.ndarray:
 def share(part: np.ndarray, whole: np.ndarray) -> float:
     """Give the share of `whole` that `part` covers, which is 0 if there is no whole."""
     return float(np.count_nonzero(part & whole) / max(1, np.count_nonzero(whole)))
+
+
+def _radii(distances: np.ndarray) -> np.ndarray:
+    """Give, from `(N, K)` distances, the one within which 90% of each material's pixels lie. Dark ones are noisier."""
+    nearest, least = distances.argmin(1), distances.min(1)
+    overall = np.quantile(least, 0.9)
+    members = (least[nearest == material] for material in range(distances.shape[1]))
+    return np.array([np.quantile(own, 0.9) if len(own) >= 10 else overall for own in members]).clip(
+        1e-6, 1.5 * overall + 1e-6
+    )
+
+
+def _shapes(spectra: np.ndarray) -> np.ndarray:
+    values = spectra.astype(np.float32, copy=False)
+    return values / np.maximum(values.mean(1, keepdims=True), 1e-9)
+
+
+def _sampled(cube: np.ndarray) -> np.ndarray:
+    return _thinned(cube.reshape(-1, cube.shape[-1]))
 
 
 def _thinned(spectra: np.ndarray) -> np.ndarray:
