@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test lint
+.PHONY: install demo test lint wheel
 
 install: .venv/.installed
 
@@ -15,6 +15,10 @@ demo: install
 
 test: install
 	$(BIN)/python -m pytest
+
+# Installs the built wheel outside the checkout, over the development environment's dependencies, and uses it there.
+wheel: install
+	$(BIN)/python tests/wheel_check.py
 
 lint: install
 	$(BIN)/ruff check .

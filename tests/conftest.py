@@ -7,6 +7,9 @@ from hypothesis import settings
 
 from hotc_modal.cli import main
 
+# On a GPU host every tiny model would be compiled.
+os.environ.setdefault("HOTC_MODAL_EAGER", "1")
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 

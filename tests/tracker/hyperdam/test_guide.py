@@ -72,7 +72,8 @@ BOTH = [(square(22), TARGET), (square(38), LOOKALIKE)]
 @pytest.mark.parametrize("light", [0.5, 1.0, 1.8])
 def test_a_right_mask_is_left_alone_whatever_the_exposure(light):
     script = Script()
-    assert np.array_equal(script.review(BOTH, square(22), square(38), light=light), square(22)) and not script.events
+    assert np.array_equal(script.review(BOTH, square(22), square(38), light=light), square(22))
+    assert set(script.events) <= {"new light"}
 
 
 def test_another_candidate_is_chosen_when_the_winner_is_a_lookalike():
@@ -95,11 +96,20 @@ def test_a_side_that_the_first_frame_did_not_show_is_kept():
         assert np.array_equal(script.review([(square(20), TARGET), (turned, LOOKALIKE)], square(20)), square(20))
 
 
-def test_a_sudden_change_in_the_colour_of_the_light_is_followed():
-    script, light = Script(), 1 + 0.3 * np.cos(7 * BANDS)
-    assert script.review(BOTH, square(22), light=light).any()
-    assert np.array_equal(script.review(BOTH, square(38), square(22), light=light), square(22))
+TINT = 1 + 0.3 * np.cos(7 * BANDS)
+
+
+def test_a_sudden_change_of_the_light_on_the_target_is_followed():
+    script, tinted = Script(), [(mask, material * TINT) for mask, material in BOTH]
+    assert script.review(tinted, square(22)).any()
+    assert np.array_equal(script.review(tinted, square(38), square(22)), square(22))
     assert script.events == ["new light", "other candidate"]
+
+
+def test_the_target_is_known_again_after_the_light_changed_while_it_was_hidden():
+    script = Script()
+    assert not script.review([], NOTHING, light=TINT).any()
+    assert_near(script.review(BOTH, square(38), light=TINT), square(22))
 
 
 def test_a_lookalike_is_refused_while_the_target_is_hidden_but_not_for_ever():
