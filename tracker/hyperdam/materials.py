@@ -24,6 +24,7 @@ class MaterialSettings:
     tolerance: float = 1.7  # Times a material's radius. Raising it lets look-alikes in.
     same: float = 0.6  # Times the radius, within which a material of the scene is one of the target's.
     min_close: float = 0.3  # Share of a region that must lie within the radius itself.
+    min_contrast: float = 1.25  # Radii from the target to a typical material of the scene. Low signal fails this.
     min_separation: float = 0.7  # How much more of the target than of its surroundings must count as its own.
 
 
@@ -50,14 +51,16 @@ class Materials:
         if not is_kept.any():
             return
         self._target, self._radii = self._target[is_kept], self._radii[is_kept]
+        contrasts = (self._distances(self._scene, self._target) / self._radii).min(1)
         # Where the scene holds the very same material, which of the two is nearer would be decided by noise.
-        self._others = self._scene[(self._distances(self._scene, self._target) > settings.same * self._radii).all(1)]
+        self._others = self._scene[contrasts > settings.same]
         self._brightness, self._exposure = max(float(spectra.mean()), 1e-9), 1.0
         self._scene_light = self._target_light = np.ones(cube.shape[-1], np.float32)
         self._first_drift = self._drift(_sampled(cube), self._scene)
         around = outside & ring(mask, boxes.from_mask(mask)[2:].max())
         own = self.own(cube, mask | around)
-        self.separates = share(own, core(mask)) - share(own, around) >= settings.min_separation
+        separation = share(own, core(mask)) - share(own, around)
+        self.separates = bool(separation >= settings.min_separation and np.median(contrasts) >= settings.min_contrast)
 
     def own(self, cube: np.ndarray, where: np.ndarray) -> np.ndarray:
         """Give the part of an `(H, W)` mask that is near a material of the target, and nearer than to any other."""
