@@ -32,6 +32,7 @@ def train(
     validation_share: Annotated[
         float, Option(help="The share held out to choose the weights and the threshold; 0 keeps the last.")
     ] = 0.2,
+    least_threshold: Annotated[float, Option(help="The lowest confidence threshold to choose.")] = 0.3,
     steps: StepsOption = None,
     batch_size: Annotated[int | None, Option(help="Samples in a step, over all processes.")] = None,
     learning_rate: float | None = None,
@@ -54,6 +55,7 @@ def train(
         start=start,
         cache=cache,
         validation=validation_share,
+        least_threshold=least_threshold,
         steps=steps,
         batch_size=batch_size,
         learning_rate=learning_rate,
@@ -68,7 +70,7 @@ def train(
 
 def train_builtin(
     out: OutOption,
-    sequences: Annotated[int, Option(min=10, help="Simulated mask sequences of 64 frames.")] = 5000,
+    sequences: Annotated[int, Option(min=10, help="Simulated mask sequences of 64 frames.")] = 3500,
     steps: StepsOption = None,
 ) -> None:
     """Rebuild the builtin expander, from simulated masks alone."""

@@ -11,6 +11,6 @@ PRESETS = {
     ),
     "geometry": (
         Config(blocks=0),
-        Recipe(8000, 256, 3e-3, weight_decay=0.1, warmup_steps=200, validate_every=2000),
+        Recipe(3000, 256, 3e-3, weight_decay=0.3, warmup_steps=100, validate_every=1000),
     ),
 }

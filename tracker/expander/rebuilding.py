@@ -1,6 +1,6 @@
 """Training the builtin head from nothing but a seed."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 
 import numpy as np
@@ -19,6 +19,7 @@ from tracker.training.folder import Progress
 from tracker.training.loop import Task, fit, seeded
 
 _FRAMES = 64
+_LEAST_THRESHOLD = 0.7  # Simulated sequences would choose a lower one, which expands a real dancer.
 _VALIDATION_SHARE = 0.06
 
 
@@ -41,6 +42,7 @@ def train_builtin(out: StrPath, videos: int, steps: int | None = None, progress:
     """Train a geometry-only head into `out` on so many simulated sequences."""
     config, recipe = PRESETS["geometry"]
     recipe = recipe if steps is None else recipe.stretched(steps)
+    recipe = replace(recipe, validate_every=recipe.steps)  # Data is plentiful, so the last step is the best.
     recordings = []
     with terminal.progress("Simulating", videos, progress) as advance:
         for index in range(videos):
@@ -49,6 +51,9 @@ def train_builtin(out: StrPath, videos: int, steps: int | None = None, progress:
     held = max(1, round(_VALIDATION_SHARE * videos))
     with seeded(recipe.seed):
         head = Head(config)
-    draw, check = Sampler(recordings[held:], with_features=False), partial(validate, recordings[:held])
+    draw, check = (
+        Sampler(recordings[held:], with_features=False),
+        partial(validate, recordings[:held], least=_LEAST_THRESHOLD),
+    )
     task = Task(head, FORMAT, {"head": asdict(config), "sam": None}, draw, loss, check, {"simulated_videos": videos})
     return fit(task, recipe, out, device="cpu", progress=progress)

@@ -38,6 +38,7 @@ def train_expander(
     start: StrPath | None = None,
     cache: StrPath | None = None,
     validation: Iterable[Video] | float = 0.2,
+    least_threshold: float = 0.3,
     steps: int | None = None,
     batch_size: int | None = None,
     learning_rate: float | None = None,
@@ -54,12 +55,15 @@ def train_expander(
     are frozen SAM's, whose outputs go to `cache`, by default `out/cache`. `preset` is `paper`, `narrow` or `geometry`.
     `start` is a head to fine-tune: `builtin`, or a folder. `validation` is the videos that choose the weights and the
     threshold, or the share of `data` to hold out for that by title family; with 0 the last weights are kept, with
-    the threshold they started with. `steps` stretches the whole schedule.
+    the threshold they started with. Raising `least_threshold` trades gain on hidden frames for safety on videos unlike
+    those. `steps` stretches the whole schedule.
     """
     if preset not in PRESETS:
         raise HotcError(f"unknown preset {preset!r}; use one of {', '.join(PRESETS)}")
     if workers is not None and workers < 0:
         raise HotcError(f"workers is {workers}; give 0 or more")
+    if not 0 <= least_threshold < 1:
+        raise HotcError(f"the least threshold is {least_threshold}; give a confidence from 0 to below 1")
     config, recipe = PRESETS[preset]
     given: dict[str, Any] = {"batch_size": batch_size, "learning_rate": learning_rate, "precision": precision}
     recipe = recipe if steps is None else recipe.stretched(steps)
@@ -70,6 +74,7 @@ def train_expander(
     with seeded(seed):
         head = Head(config)
     trained_on = None if start is None else _start_from(head, start, preset)
+    head.threshold.clamp_(min=least_threshold)
 
     engine = load_engine(model, resolution=resolution, device=accelerator.device, dtype=dtype)
     check_sam(start or "", trained_on, engine)
@@ -83,6 +88,7 @@ def train_expander(
 
     identity = {
         "sam": sam,
+        "least_threshold": least_threshold,
         "training_data": _digest(learned),
         "validation_data": _digest(scored),
         "start": None if start is None else weights_digest(head),
@@ -91,7 +97,7 @@ def train_expander(
         # On a CPU the network needs every core, and is far slower than reading crops.
         workers = 0 if accelerator.device.type == "cpu" else min(MOST_WORKERS, os.cpu_count() or 1)
     stored = {"head": asdict(config), "sam": sam if config.blocks else None}
-    check = partial(validate, scored) if scored else None
+    check = partial(validate, scored, least=least_threshold) if scored else None
     task = Task(head, FORMAT, stored, Sampler(learned, config.blocks > 0), loss, check, identity)
     return fit(task, recipe, out, device=device, workers=workers, progress=progress)
 

@@ -14,7 +14,7 @@ from tracker.expander.recordings import Recording
 from tracker.expander.samples import head_inputs, stack
 
 # The last one expands nothing, so that a head which only does harm is switched off.
-THRESHOLDS = (0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.85, 0.9, 0.95, 0.98, 1.0)
+THRESHOLDS = (0.3, 0.4, 0.5, 0.55, 0.6, 0.65, 0.7, 0.75, 0.8, 0.85, 0.9, 0.95, 0.98, 1.0)
 CLEAR_LOSS = 0.001  # The most AUC that a threshold may cost on unoccluded frames.
 PARTLY_HIDDEN = 0.9  # The share of the amodal box that the visible part's box covers, under which a frame counts.
 _UNOCCLUDED = 0.99
@@ -53,13 +53,14 @@ def figures(recordings: Sequence[Recording], offsets: Sequence[np.ndarray]) -> d
     return found
 
 
-def validate(recordings: Sequence[Recording], head: Head) -> dict[str, float]:
-    """Give the head the threshold with the best AUC among those that spare unoccluded frames, and its figures."""
+def validate(recordings: Sequence[Recording], head: Head, least: float = 0.0) -> dict[str, float]:
+    """Set the threshold, from `least` up, with the best AUC of those that spare unoccluded frames. Give its figures."""
     proposed = [(*proposals(head, each), each.found) for each in recordings]
     tried = [
         figures(recordings, [gate(sure, shares, found, threshold) for sure, shares, found in proposed])
         | {"threshold": threshold}
         for threshold in THRESHOLDS
+        if threshold >= least
     ]
     plain = tried[-1]
     gentle = [each for each in tried if each.get("clear_auc", 0) >= plain.get("clear_auc", 0) - CLEAR_LOSS]

@@ -154,6 +154,11 @@ def test_validation_switches_off_a_head_that_only_does_harm(cache, data):
     assert validate(cache.recordings(data), head)["auc_gain"] == 0 and head.threshold == 1
 
 
+def test_validation_keeps_to_the_least_threshold(cache, data):
+    builtin, recordings = read_head("builtin")[0].eval(), cache.recordings(data)
+    assert validate(recordings, builtin)["threshold"] < 0.95 <= validate(recordings, builtin, least=0.95)["threshold"]
+
+
 def test_a_head_started_from_builtin_begins_with_its_answers(cache, data):
     head, (builtin, _) = Head(Config(blocks=1, width=8, stride=4)), read_head("builtin")
     head.load_state_dict(builtin.state_dict(), strict=False)
