@@ -29,6 +29,16 @@ def check_fittable(videos: Iterable[Video]) -> None:
         )
 
 
+def training_split(videos: Iterable[Video]) -> Dataset:
+    """Give the videos to fit on: all of them, or of several splits the one called training."""
+    data = Dataset(videos)
+    if len(data.splits) > 1 and "training" not in data.splits:
+        raise DataError(
+            f"the videos are from {' and '.join(data.splits)}, and none from training; choose one by --split"
+        )
+    return data.select(split="training") if len(data.splits) > 1 else data
+
+
 def folds(videos: Iterable[Video], count: int = 5, seed: int = 0) -> list[Fold]:
     """Give `count` folds, such that each video validates in exactly one. No frame is read.
 

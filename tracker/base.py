@@ -125,4 +125,6 @@ def _checked(frame: ArrayLike, cube: ArrayLike | None) -> tuple[np.ndarray, np.n
         raise DataError(f"a frame is (H, W, 3) uint8, not {picture.shape} {picture.dtype}; convert it to RGB")
     if spectra is not None and (spectra.ndim != 3 or spectra.shape[:2] != picture.shape[:2]):
         raise DataError(f"the cube of a {picture.shape} frame is (H, W, B), not {spectra.shape}; see mosaic_to_cube")
+    if spectra is not None and (spectra.shape[2] < 2 or not np.isfinite(spectra).all()):
+        raise DataError("a cube has two bands or more and only finite values; fill its gaps, or give no cube")
     return picture, spectra

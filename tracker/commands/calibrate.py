@@ -26,9 +26,7 @@ def command(
     if (out := out.expanduser()).exists():
         read_offsets(out)  # Only an earlier calibration may be replaced.
     data = open_from_options(root, split=split, videos=videos, annotations=annotations)
-    fitted = calibrate(
-        data.select(split="training") if "training" in data.splits else data, open_run(run) if run else None
-    )
+    fitted = calibrate(data, open_run(run) if run else None)
     fitted.save(out)
     sides = ", ".join(
         f"{side} {offset:+g}" for side, offset in zip(("left", "top", "right", "bottom"), fitted.offsets, strict=True)

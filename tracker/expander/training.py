@@ -11,8 +11,7 @@ from typing import Any
 from hotc_modal import terminal
 from hotc_modal.errors import DataError, HotcError, ModelError
 from hotc_modal.files import StrPath
-from loaders.dataset import Dataset
-from loaders.folds import check_fittable, hold_out
+from loaders.folds import check_fittable, hold_out, training_split
 from loaders.video import Video
 from tracker.expander.cache import Cache, has_truth
 from tracker.expander.head import FORMAT, Head
@@ -114,12 +113,7 @@ def _start_from(head: Head, start: StrPath, preset: str) -> dict[str, Any] | Non
 def _divide(
     data: Iterable[Video], validation: Iterable[Video] | float, speaks: bool
 ) -> tuple[Sequence[Video], Sequence[Video]]:
-    if isinstance(data, Dataset) and len(data.splits) > 1:
-        # The other splits are what the head will be scored on.
-        if "training" not in data.splits:
-            raise DataError(f"{data.root}: holds the splits {', '.join(data.splits)}; choose one by --split")
-        data = data.select(split="training")
-    videos = _labelled(data, speaks)
+    videos = _labelled(training_split(data), speaks)
     if not isinstance(validation, int | float):
         held = _labelled(validation, speaks)
         trained = {(video.name, video.imagery.fingerprint()) for video in videos}

@@ -10,8 +10,7 @@ from typing import Any
 from hotc_modal.errors import DataError, HotcError
 from hotc_modal.files import StrPath
 from hotc_modal.metrics import Scores, score_video
-from loaders.dataset import Dataset
-from loaders.folds import check_fittable, hold_out
+from loaders.folds import check_fittable, hold_out, training_split
 from loaders.video import Video
 from tracker.base import Job
 from tracker.hymamba.config import Config
@@ -99,12 +98,7 @@ def train_hymamba(
 def _divide(
     data: Iterable[Video], validation: Iterable[Video] | float, config: Config
 ) -> tuple[list[Source], list[Source]]:
-    if isinstance(data, Dataset) and len(data.splits) > 1:
-        # The other splits are what the model will be scored on.
-        if "training" not in data.splits:
-            raise DataError(f"{data.root}: holds the splits {', '.join(data.splits)}; choose one by --split")
-        data = data.select(split="training")
-    sources = _sources(data, config)
+    sources = _sources(training_split(data), config)
     if not isinstance(validation, int | float):
         held = _sources(validation, config)
         trained = {(source.video.split, source.video.name, source.truth.tobytes()) for source in sources}

@@ -11,7 +11,7 @@ from hotc_modal.errors import DataError
 from hotc_modal.files import StrPath, read_versioned, write_versioned
 from hotc_modal.metrics import Scores, score_video
 from hotc_modal.names import title_family
-from loaders.folds import folds
+from loaders.folds import folds, training_split
 from loaders.video import Video
 from tracker.scoring.bootstrap import Difference, paired_bootstrap
 from tracker.track import Track
@@ -53,6 +53,7 @@ def read_offsets(path: StrPath) -> tuple[float, ...]:
 
 def calibrate(data: Sequence[Video], tracks: Mapping[str, Track] | None = None) -> Calibration:
     """Fit on videos with official boxes, from the modal boxes of `tracks`, or else of the videos' own masks."""
+    data = training_split(data)
     parts = folds(data, min(_FOLDS, max(2, len({title_family(video.title) for video in data}))))
     pairs = {video.name: _boxes(video, tracks) for video in data}
     before, after = {}, {}

@@ -1,10 +1,11 @@
-"""The frames on either side of a full occlusion show only a sliver of the target, which misleads the smoother."""
+"""Helping the smoother where it is weak: beside a gap, where only a sliver of the target shows, and in long gaps."""
 
 import numpy as np
 
 from hotc_modal import boxes
 
 _REACH = 12  # Frames on each side in which the target may be going or coming.
+_LONG_GAP = 40
 _WHOLE = 0.8  # Of the largest area within that reach.
 
 
@@ -29,3 +30,14 @@ def slide_over(filled: np.ndarray, visible: np.ndarray) -> np.ndarray:
     size = np.fmax(filled[:, 2:], visible[:, 2:])
     corner = np.fmin(np.fmax(boxes.centre(filled) - size / 2, boxes.corners(visible)[:, 2:] - size), visible[:, :2])
     return np.concatenate([corner.clip(min=0), size], 1)
+
+
+def steady_long_gaps(track: np.ndarray, hidden: np.ndarray) -> np.ndarray:
+    """Bridge long gaps in a straight line, and stop coasting in a last one. Over many frames, velocities are noise."""
+    steadied = track.copy()
+    for start, end in stretches(hidden):
+        if end == len(track):
+            steadied[start + _REACH :] = track[min(start + _REACH, end - 1)]
+        elif end - start > _LONG_GAP:
+            steadied[start:end] = np.linspace(track[start - 1], track[end], end - start + 2)[1:-1]
+    return steadied

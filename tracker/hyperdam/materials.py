@@ -83,15 +83,20 @@ class Materials:
     def follow_scene(self, cube: np.ndarray) -> None:
         """Follow the colour of the light on the whole frame, which works while the target is hidden too."""
         spectra = _sampled(cube)
+        # A saturated frame can throw the estimate so far that it would not find its own way back.
+        lights = self._scene_light, np.ones_like(self._scene_light)
+        self._scene_light = min(
+            lights, key=lambda light: np.median(self._distances(_shapes(spectra / light), self._scene).min(1))
+        )
         for _ in range(2):
             drift = self._drift(spectra / self._scene_light, self._scene) / self._first_drift
-            self._scene_light = self._scene_light * drift
+            self._scene_light = _shapes(self._scene_light[None] * drift)[0]
 
     def follow_target(self, cube: np.ndarray, mask: np.ndarray, rate: float) -> None:
         """Take `rate` of the drift in a trusted, non-empty mask's spectra as a change in the light that falls on it."""
         spectra = _thinned(cube[mask])
         drift = self._drift(spectra / (self._scene_light * self._target_light), self._target)
-        self._target_light = self._target_light * drift**rate
+        self._target_light = _shapes(self._target_light[None] * drift**rate)[0]
         self._exposure += rate * (max(_DIMMEST, float(spectra.mean()) / self._brightness) - self._exposure)
 
     def _are_leaks(self, inside: np.ndarray, rim: np.ndarray) -> np.ndarray:

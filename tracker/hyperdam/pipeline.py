@@ -50,6 +50,8 @@ class Pipeline:
             yield from branch.commit(frame.features, first)
         if self._expansion:
             yield from self._expansion.offsets(first)
+        if not first.area:
+            self.notes.append("SAM found nothing in the initial box, so had nothing to follow; check the box")
         if frame.read_cube is not None:
             self._learn_spectra(frame, first.mask)
         elif self.settings.spectral_gate or self.settings.spectral_choice:

@@ -17,6 +17,8 @@ class SearchSettings:
 
     reach: float = 1.0
     reach_a_frame: float = 0.15  # Raising it finds a target that turned while hidden, and more look-alikes.
+    max_reach: float = 3.0
+    survey_reach: float = 5.0  # Beyond every search, or a twin that was in view all along would be found.
     path: int = 8  # Frames over which the velocity is taken.
     coasting: int = 12  # Frames for which that velocity is believed.
     survey_interval: int = 5
@@ -38,7 +40,7 @@ class Search:
         self._path.append((time, boxes.centre(box)))
         is_whole = self._habit.is_whole(mask)  # Else its own other parts would pass for rivals.
         if is_whole and (self._surveyed is None or time - self._surveyed >= settings.survey_interval):
-            others = self._blobs(cube, self._window(mask.shape, boxes.centre(box), 3) & ~mask)
+            others = self._blobs(cube, self._window(mask.shape, boxes.centre(box), settings.survey_reach) & ~mask)
             large = (blob for blob in others if np.count_nonzero(blob) >= settings.min_rival_area * self._habit.area)
             self._rivals, self._surveyed = np.reshape([_centre(blob) for blob in large], (-1, 2)), time
 
@@ -46,7 +48,8 @@ class Search:
         """Give the largest `(H, W)` patch of the target's materials that is nearer its path than any rival's place."""
         settings, (first_time, first), (last_time, last) = self._settings, self._path[0], self._path[-1]
         expected = last + (last - first) / max(1, last_time - first_time) * min(time - last_time, settings.coasting)
-        window = self._window(cube.shape, expected, settings.reach + settings.reach_a_frame * (time - last_time))
+        reach = min(settings.reach + settings.reach_a_frame * (time - last_time), settings.max_reach)
+        window = self._window(cube.shape, expected, reach)
         for blob in self._blobs(cube, window):
             distances = np.linalg.norm(np.vstack([expected, self._rivals]) - _centre(blob), axis=1)
             if distances.argmin() == 0:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from hotc_modal import boxes, masks
-from tracker.hyperdam.gap_edges import slide_over, stretches, widen_gaps
+from tracker.hyperdam.gap_edges import slide_over, steady_long_gaps, stretches, widen_gaps
 from tracker.hyperdam.rts import fill_gaps
 from tracker.hyperdam.settings import Settings
 from tracker.track import Track
@@ -36,7 +36,7 @@ def assemble(
             hidden = widen_gaps(hidden, np.array([masks.area(step.mask) for step in steps]))
         answer = fill_gaps(answer, hidden, (width, height), observed=~hidden & boxes.present(modal))
         if settings.gap_edges:
-            answer[hidden] = slide_over(answer[hidden], modal[hidden])
+            answer[hidden] = slide_over(steady_long_gaps(answer, hidden)[hidden], modal[hidden])
         events = events + [
             {"frame": start, "kind": "filled", "frames": end - start} for start, end in stretches(hidden)
         ]

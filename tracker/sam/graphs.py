@@ -5,7 +5,7 @@ import logging
 import os
 import time
 from collections.abc import Callable, Hashable, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -48,8 +48,8 @@ class CudaRecorder:
         torch.cuda.synchronize(self._device)
         with torch.cuda.stream(self._stream):
             operation(*inputs)  # Libraries set up a workspace for each stream, which they cannot do while recorded.
-        with torch.cuda.graph(graph, self._pool, self._stream, capture_error_mode="thread_local"):
-            outputs = operation(*inputs)
+            with torch.cuda.graph(graph, self._pool, self._stream, capture_error_mode="thread_local"):
+                outputs = operation(*inputs)  # If this fails, only the outer block restores the stream.
         return Recording(inputs, graph.replay, outputs)
 
 
@@ -111,7 +111,10 @@ def keep_compiled_kernels() -> None:
     # PyTorch sets this variable itself, to a folder named like this.
     if Path(os.environ.get("TORCHINDUCTOR_CACHE_DIR", "torchinductor_")).name.startswith("torchinductor_"):
         caches = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-        os.environ["TORCHINDUCTOR_CACHE_DIR"] = str(caches / "hotc-modal" / "kernels")
+        with suppress(OSError):  # A cluster's home folder may be read-only.
+            (folder := caches / "hotc-modal" / "kernels").mkdir(parents=True, exist_ok=True)
+            if os.access(folder, os.W_OK):
+                os.environ["TORCHINDUCTOR_CACHE_DIR"] = str(folder)
 
 
 def _within(context: Callable[[], AbstractContextManager[object]], operation: Operation) -> Operation:

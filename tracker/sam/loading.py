@@ -4,7 +4,8 @@ import errno
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -46,7 +47,12 @@ def load_engine(
     name = str(path.resolve()) if path.exists() else str(model or DEFAULT_MODEL)
     is_tuned = target.type == "cuda" and os.environ.get("HOTC_MODAL_EAGER", "0") in ("", "0")
     kind = TunedModel if is_tuned else TransformersModel
-    return Engine(kind(load_network(name, resolution), name, target, precision, fast), batch_size)
+    try:
+        return Engine(kind(load_network(name, resolution), name, target, precision, fast), batch_size)
+    except torch.OutOfMemoryError:
+        raise ModelError(
+            f"{name}: does not fit in the free memory of {target}; free some, or choose another --device"
+        ) from None
 
 
 def load_network(name: str, resolution: int | None = None) -> Stock:
@@ -66,6 +72,10 @@ def load_network(name: str, resolution: int | None = None) -> Stock:
             if (family := _FAMILIES.get(config.model_type)) is None:
                 raise ModelError(f"{name}: a {config.model_type} model, not a SAM video model; try {OPEN_MODEL}")
             config = getattr(config, "tracker_config", config)
+            if not (
+                config.enable_occlusion_spatial_embedding and config.enable_temporal_pos_encoding_for_object_pointers
+            ):
+                raise ModelError(f"{name}: a SAM 2.0 model; use SAM 2.1, such as {OPEN_MODEL}")
             if resolution is not None:
                 _set_resolution(config, family, resolution)
             kind = transformers.Sam2VideoModel if family is SAM2 else transformers.Sam3TrackerVideoModel
@@ -89,21 +99,26 @@ def load_network(name: str, resolution: int | None = None) -> Stock:
 
 
 def _download(name: str) -> Path:
+    fetch = partial(snapshot_download, name, allow_patterns=["config.json", "*.safetensors", "*.index.json"])
     try:
         with nullcontext() if sys.stderr.isatty() else _quiet_transformers():
-            return Path(snapshot_download(name, allow_patterns=["config.json", "*.safetensors", "*.index.json"]))
-    except (HFValidationError, OSError) as error:
+            return Path(fetch())
+    except Exception as error:  # The Hub's HTTP library, and so its errors, differ between releases.
         if getattr(error, "filename", None) or getattr(error, "errno", None) == errno.ENOSPC:  # The local cache.
             raise
-        if isinstance(error, GatedRepoError) or name == DEFAULT_MODEL:
-            cause = (
-                f"cannot be fetched without access; ask for it at https://huggingface.co/{name} and run `hf auth login`"
-            )
-        elif isinstance(error, HFValidationError | RepositoryNotFoundError):
+        with suppress(OSError, HFValidationError):
+            if any((cached := Path(fetch(local_files_only=True))).glob("*.safetensors")):
+                return cached
+        access = f"ask for access at https://huggingface.co/{name} and run `hf auth login`"
+        if isinstance(error, GatedRepoError):
+            cause = f"is gated; {access}"
+        elif isinstance(error, HFValidationError | RepositoryNotFoundError) and name != DEFAULT_MODEL:
             cause = "no such folder, and no such model on the Hub; check the name"
+        elif name == DEFAULT_MODEL:
+            cause = f"cannot be fetched from the Hub; check the connection and, since it is gated, {access}"
         else:
             cause = "cannot be fetched from the Hub; check the name and the connection"
-        other = "" if name == OPEN_MODEL else f", or use --model {OPEN_MODEL}, which works at once"
+        other = "" if name == OPEN_MODEL else f", or use --model {OPEN_MODEL}, which needs no access"
         raise ModelError(f"{name}: {cause}{other}") from None
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -23,7 +24,7 @@ def resize(images: Tensor, size: int | tuple[int, int], antialias: bool = False)
 
 def to_device(model: SamModel, values: object, dtype: torch.dtype = torch.float32) -> Tensor:
     """Send numbers or an array to the model's device without waiting for it."""
-    tensor = torch.tensor(values, dtype=dtype)
+    tensor = torch.from_numpy(np.array(values, order="C")).to(dtype)
     if model.device.type == "cuda":  # A copy from unpinned memory may wait for all the queued work.
         return tensor.pin_memory().to(model.device, non_blocking=True)
     return tensor.to(model.device)

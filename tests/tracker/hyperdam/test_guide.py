@@ -112,6 +112,13 @@ def test_the_target_is_known_again_after_the_light_changed_while_it_was_hidden()
     assert_near(script.review(BOTH, square(38), light=TINT), square(22))
 
 
+def test_a_saturated_frame_does_no_lasting_harm():
+    script = Script()
+    for _ in range(3):
+        script.review([(~NOTHING, 1023)], NOTHING)
+    assert np.array_equal(script.review(BOTH, square(38), square(22)), square(22))
+
+
 def test_a_lookalike_is_refused_while_the_target_is_hidden_but_not_for_ever():
     script = Script()
     kept = [script.review(BOTH[1:], square(38)).any() for _ in range(GuideSettings().patience + 2)]
@@ -138,10 +145,11 @@ def test_a_prompt_that_gives_something_else_is_not_accepted():
     assert not script.review(BOTH, NOTHING).any()
 
 
-def test_a_twin_that_was_in_view_all_along_is_not_taken_for_the_hidden_target():
-    twin = (square(44), TARGET)
+@pytest.mark.parametrize("x", [44, 90, 160])
+def test_a_twin_that_was_in_view_all_along_is_not_taken_for_the_hidden_target(x):
+    twin = (square(x), TARGET)
     script = Script(twin)
-    assert not any(script.review([twin], NOTHING).any() for _ in range(12))
+    assert not any(script.review([twin], NOTHING).any() for _ in range(60))
 
 
 @pytest.mark.parametrize(

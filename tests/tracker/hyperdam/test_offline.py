@@ -33,6 +33,13 @@ def test_a_target_that_never_comes_back_keeps_its_last_slivers():
     assert track.boxes[:4, 2].tolist() == [20, 20, 12, 4]
 
 
+def test_a_still_target_does_not_drift_away_in_long_gaps():
+    seen = [step((200 + index % 2, 100, 30, 30 + index % 3)) for index in range(20)]
+    gap = [step((0, 0, 0, 0), last=seen[-1].box)] * 300
+    track = assemble("a", seen + gap + seen + gap, [], [], TRACKERS["hyperdam-plus"])
+    assert hm.boxes.iou(track.boxes, seen[0].box).min() > 0.7
+
+
 def test_only_a_small_target_that_stays_in_a_small_part_of_the_frame_is_zoomed():
     assert zoom_window([step((100, 100, 20, 20)), step((150, 110, 20, 20))]) == (60, 60, 150, 110)
     assert zoom_window([step((100, 100, 32, 32))] * 2) is None

@@ -59,11 +59,25 @@ def test_batches_shrink_when_the_device_runs_out_of_memory(engine):
 
 def test_a_gated_model_says_how_to_get_it_and_what_works_at_once(monkeypatch):
     def refuse(*arguments, **options):
-        raise GatedRepoError.__new__(GatedRepoError)
+        raise FileNotFoundError if options.get("local_files_only") else GatedRepoError.__new__(GatedRepoError)
 
     monkeypatch.setattr(loading, "snapshot_download", refuse)
     with pytest.raises(hm.ModelError, match=r"facebook/sam3: .*hf auth login.*--model facebook/sam2.1-hiera-tiny"):
         hm.load_tracker()
+
+
+def test_a_cached_model_loads_when_the_network_fails(tiny_sam, monkeypatch):
+    def fetch(name, local_files_only=False, **options):
+        if not local_files_only:
+            raise RuntimeError("proxy")
+        if name != "owner/cached":
+            raise FileNotFoundError
+        return tiny_sam
+
+    monkeypatch.setattr(loading, "snapshot_download", fetch)
+    assert load_engine("owner/cached").model.resolution == 64
+    with pytest.raises(hm.ModelError, match="check the connection"):
+        load_engine()
 
 
 def test_a_missing_weight_or_damaged_file_fails_the_load(tiny_sam, tmp_path):
