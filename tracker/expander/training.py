@@ -102,11 +102,15 @@ def train_expander(
 
 
 def _start_from(head: Head, start: StrPath, preset: str) -> dict[str, Any] | None:
-    """Copy a head of the same size, or a geometry-only one, into `head`. Give the SAM that it belongs to."""
+    """Copy a head of the same size, or a geometry-only one, whose layers then stay fixed. Give its SAM."""
     earlier, trained_on = read_head(start)
     if earlier.config != head.config and (earlier.config.blocks or earlier.config.hidden != head.config.hidden):
         raise ModelError(f"{start}: this head is not of the {preset} size; give the --preset it was trained with")
     head.load_state_dict(earlier.state_dict(), strict=False)
+    if head.body is not None and earlier.body is None:
+        # Or a few videos would make it forget the many changes of shape that are not occlusions.
+        head.requires_grad_(False)
+        head.body.requires_grad_(True)
     return trained_on
 
 

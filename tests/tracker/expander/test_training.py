@@ -61,6 +61,7 @@ def test_the_command_trains_a_head_that_tracks_and_compares(cli, tree, cache, en
     trained = cli("train", "expander", tree, "--out", tmp_path, "--cache", cache.folder, "--start", "builtin", *OPTIONS)
     assert "validation auc" in trained.out and "samples a second" in trained.out
     assert list((tmp_path / "curves").iterdir()) and load_expander(tmp_path, engine).reads_features
+    assert torch.equal(read_head(tmp_path)[0].embed.weight, read_head("builtin")[0].embed.weight)
     options = ("expanders", tree, "--cache", cache.folder, "--expander", tmp_path)
     result = json.loads(cli(*options, "--json").out)
     assert list(result["scores"]) == ["no expander", "last full size", str(tmp_path)]
@@ -166,23 +167,23 @@ def test_a_head_started_from_builtin_begins_with_its_answers(cache, data):
     np.testing.assert_allclose(proposals(head.eval(), recording), proposals(builtin.eval(), recording), atol=1e-6)
 
 
-@pytest.mark.parametrize(
-    ("config", "device"),
-    [
-        (Config(blocks=1, width=16, stride=4, readout=64), "cpu"),
-        pytest.param(Config(), "cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")),
-    ],
-)
-def test_sams_features_alone_can_fit_a_batch(cache, data, config, device):
-    drawn = Sampler(cache.recordings(data), with_features=True)(np.random.default_rng(1), 4)
-    batch = {name: torch.from_numpy(values).to(device) for name, values in drawn.items()}
-    batch["geometry"].zero_()
+def test_sams_features_alone_can_overfit_a_batch(cache, data):
+    is_full = bool(os.environ.get("HOTC_MODAL_LONG_TESTS"))
+    config = Config() if is_full else Config(blocks=1, width=16, stride=4, readout=64)
+    draw, rng = Sampler(cache.recordings(data), with_features=True), np.random.default_rng(1)
+    drawn = next(each for each in (draw(rng, 2) for _ in range(50)) if each["growths"].any(1).sum() == 1)
+    batch = {name: torch.from_numpy(values) for name, values in drawn.items()}
+    batch["geometry"].zero_()  # So that only the 3-D blocks can tell the hidden frame from the clear one.
     with seeded(0):
-        head = Head(config).to(device).eval()
-    optimizer, losses = torch.optim.Adam(head.parameters(), 0.05 / config.width), []
-    for _ in range(60):
+        head = Head(config).eval()
+    optimizer = torch.optim.Adam([{"params": head.body.parameters(), "lr": 0.04 / config.width}], 0.01)
+    optimizer.add_param_group({"params": head.decide.parameters()})
+    for step in range(80):
         optimizer.zero_grad()
-        losses.append(loss(head, batch)["confidence"])
-        losses[-1].backward()
+        losses = loss(head, batch)
+        print(step, {name: round(value.item(), 4) for name, value in losses.items()})
+        if losses["confidence"] < 0.02:
+            return
+        losses["loss"].backward()
         optimizer.step()
-    assert losses[-1] < 0.05 * losses[0]
+    pytest.fail("the confidences never fitted")
