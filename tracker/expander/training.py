@@ -1,5 +1,6 @@
 """Training the expander from the dataset API, on the shared loop."""
 
+import gc
 import hashlib
 import os
 from collections.abc import Iterable, Sequence
@@ -84,6 +85,7 @@ def train_expander(
     accelerator.wait_for_everyone()
     learned, scored, sam = store.recordings(training), store.recordings(held), sam_identity(engine)
     del store, engine  # SAM's memory is the head's from here on.
+    gc.collect()  # Compiled layers refer back to their model.
 
     identity = {
         "sam": sam,
