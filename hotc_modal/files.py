@@ -4,7 +4,7 @@ import json
 import os
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,24 +13,49 @@ from filelock import FileLock, Timeout
 from hotc_modal.errors import DataError, HotcError
 
 StrPath = str | os.PathLike[str]
+_SCRATCH = ".partial-" + "[0-9a-f]" * 32 + "*"
+_IN_USE = ".writing"
 
 
 @contextmanager
 def atomic_path(path: Path) -> Iterator[Path]:
     """Yield a hidden scratch path, with the same suffix, that replaces `path` once the block has finished."""
     path.parent.mkdir(parents=True, exist_ok=True)
+    sweep(path.parent)
     scratch = path.with_name(f".partial-{uuid.uuid4().hex}{path.suffix}")
     try:
-        yield scratch
-        with scratch.open("rb+") as file:
-            os.fsync(file.fileno())
-        scratch.replace(path)
+        with _owning(scratch):
+            yield scratch
+            with scratch.open("rb+") as file:
+                os.fsync(file.fileno())
+            scratch.replace(path)
     except OSError as error:
-        if error.errno and error.filename in (None, str(scratch)):
+        if error.errno and (error.filename is None or scratch.name in str(error.filename)):
             raise OSError(error.errno, error.strerror, str(path)) from error
         raise
+
+
+def sweep(folder: Path, deep: bool = False) -> None:
+    """Remove the scratch files of killed processes. Those that a live one is writing stay."""
+    for scratch in folder.rglob(_SCRATCH) if deep else folder.glob(_SCRATCH):
+        if scratch.suffix != _IN_USE:
+            with suppress(Timeout, PermissionError), _owning(scratch):
+                pass
+
+
+@contextmanager
+def _owning(scratch: Path) -> Iterator[None]:
+    """Hold a scratch file's lock, which the system frees if we die, and remove both afterwards."""
+    mark = scratch.with_name(scratch.name + _IN_USE)
+    held = FileLock(mark).acquire(blocking=False)
+    try:
+        with held:
+            try:
+                yield
+            finally:
+                scratch.unlink(missing_ok=True)
     finally:
-        scratch.unlink(missing_ok=True)
+        mark.unlink(missing_ok=True)
 
 
 @contextmanager
@@ -42,8 +67,7 @@ def exclusive(folder: Path) -> Iterator[None]:
     except Timeout:
         raise HotcError(f"{folder}: another run is writing here; wait for it, or choose another folder") from None
     with held:
-        for scratch in folder.rglob(".partial-*"):
-            scratch.unlink()
+        sweep(folder, deep=True)
         yield
 
 

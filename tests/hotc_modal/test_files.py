@@ -1,4 +1,6 @@
 import errno
+import subprocess
+import sys
 
 import pytest
 
@@ -33,9 +35,31 @@ def test_a_second_writer_is_refused_and_removes_nothing_of_the_first(tmp_path):
 
 def test_the_next_writer_clears_what_a_killed_one_left(tmp_path):
     write_text(tmp_path / "masks" / "ball.json", "{}")
-    (tmp_path / "masks" / ".partial-0a.json").touch()
+    (tmp_path / "masks" / f".partial-{10:032x}.json").touch()
     with exclusive(tmp_path):
         assert [path.name for path in (tmp_path / "masks").iterdir()] == ["ball.json"]
+
+
+def test_a_writer_on_a_parent_folder_leaves_a_live_write_below_it_alone(tmp_path):
+    with atomic_path(tmp_path / "run" / "ball.txt") as scratch:
+        scratch.write_text("whole")
+        with exclusive(tmp_path):
+            write_text(tmp_path / "run" / "car.txt", "")
+    assert (tmp_path / "run" / "ball.txt").read_text() == "whole"
+
+
+def test_writing_again_after_kill_9_removes_the_scraps_and_none_of_the_users_files(tmp_path):
+    script = """
+import os, pathlib, sys, hotc_modal.files
+with hotc_modal.files.atomic_path(pathlib.Path(sys.argv[1])) as scratch:
+    scratch.write_text("half")
+    os.kill(os.getpid(), 9)
+"""
+    subprocess.run([sys.executable, "-c", script, tmp_path / "overlay.mp4"])
+    assert list(tmp_path.glob(".partial-*.mp4"))
+    (tmp_path / ".partial-notes").touch()
+    write_text(tmp_path / "overlay.mp4", "whole")
+    assert sorted(path.name for path in tmp_path.iterdir()) == [".partial-notes", "overlay.mp4"]
 
 
 def test_an_older_version_opens(tmp_path):

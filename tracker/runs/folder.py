@@ -108,12 +108,6 @@ class RunWriter(Run):
         with FileLock(self.folder / ".lock"):
             yield
 
-    def sweep(self) -> None:
-        """Clear away what a killed process left half written."""
-        for part in ("", *_PARTS):
-            for scratch in (self.folder / part).glob(".partial-*"):
-                scratch.unlink()
-
     def check_room(self, name: str) -> None:
         """Refuse a video whose files would leave the folder, or replace a file that is not the run's."""
         if not _is_file_name(name):

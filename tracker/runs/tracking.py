@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from hotc_modal.errors import DataError, HotcError, describe
+from hotc_modal.files import sweep
 from hotc_modal.terminal import console
 from loaders.dataset import Dataset
 from loaders.video import Video
@@ -53,7 +54,7 @@ class _Tracking:
         if not usable and not self._folder.folder.exists():
             return self._summary if is_leader() else None
         with self._folder.locked():  # This also finds a folder that cannot be written.
-            self._folder.sweep()
+            sweep(self._folder.folder, deep=True)
             usable = self._passing(usable, lambda video: self._folder.check_room(video.name))
             self._summary.already_finished = sum(map(self._is_done, usable))
         if self._summary.already_finished < len(usable) or (usable and not is_same):

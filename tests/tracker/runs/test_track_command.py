@@ -219,7 +219,7 @@ def test_ctrl_c_keeps_finished_videos_and_frees_the_rest(track, fake, out, names
     assert track().status == 130
     assert list(hm.open_run(out)) == names[:1]
     fake.before = lambda video: None
-    (out / "masks" / ".partial-1.json").write_text("{")
+    (out / "masks" / f".partial-{1:032x}.json").write_text("{")
     assert track().status == 0
     assert fake.tracked == names
     assert not list(out.rglob(".partial-*"))
