@@ -1,14 +1,31 @@
-"""What commands show while they work. It goes to standard error, which keeps standard output for results."""
+"""What commands show. Progress goes to standard error, which keeps standard output for results."""
 
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from datetime import timedelta
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
 LOG_INTERVAL_SECONDS = 30
+
+
+@dataclass(frozen=True)
+class Table:
+    """Text cells. The first column names each row."""
+
+    title: str
+    header: list[str]
+    rows: list[list[str]]
+
+    def __str__(self) -> str:
+        """Align the columns. No cell is ever cut to fit a terminal."""
+        lines = [self.header, *self.rows]
+        first, *widths = (max(map(len, column)) for column in zip(*lines, strict=True))
+        aligned = ("   ".join([name.ljust(first), *map(str.rjust, cells, widths)]).rstrip() for name, *cells in lines)
+        return "\n".join([self.title, *aligned] if self.title else aligned)
 
 
 def console(stderr: bool = False) -> Console:

@@ -6,11 +6,10 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
-from rich.table import Column, Table
 
 from hotc_modal import boxes
 from hotc_modal.names import split_name, title_family
-from hotc_modal.terminal import console
+from hotc_modal.terminal import Table
 from loaders.categories import category
 from loaders.release.annotations import VideoAnnotations
 from loaders.video import Video
@@ -136,18 +135,13 @@ def print_tables(summaries: Sequence[Summary]) -> None:
         listing.append(
             [video.name, video.split or "", f"{video.frames:,}", f"{video.width}x{video.height}", *counts, notes]
         )
-    output = console()
-    output.width = 1000  # No cell is cut to fit the terminal.
     for header, *rows in (
         listing,
         *(composition_rows(summaries, by) for by in GROUPINGS[::-1]),
         occlusion_rows(summaries),
     ):
-        table = Table(header[0], *(Column(name, justify="right") for name in header[1:]), box=None, pad_edge=False)
-        for row in rows:
-            table.add_row(*row)
         if rows:
-            output.print(table, "")
+            print(Table("", header, rows), end="\n\n")
 
 
 def _share(part: int, whole: int) -> str:

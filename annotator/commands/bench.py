@@ -66,7 +66,7 @@ def command(
 
 def _table(title: str, rows: Sequence[Row]) -> str:
     """Leave out empty columns, and give each note once."""
-    from tracker.scoring.tables import Table
+    from hotc_modal.terminal import Table
 
     notes = list(dict.fromkeys(row.note for row in rows if row.note))
     columns = {

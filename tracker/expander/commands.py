@@ -5,10 +5,8 @@ import os
 from pathlib import Path
 from typing import Annotated
 
-from rich.table import Table
 from typer import Argument, Option
 
-from hotc_modal import terminal
 from loaders.options import AnnotationsOption, SensorOption, SplitOption, VideosOption, open_from_options
 from tracker.options import DeviceOption, DtypeOption, ModelOption, ResolutionOption
 
@@ -96,6 +94,7 @@ def compare(
 ) -> None:
     """Compare amodal expanders on one run of SAM, beside none and a simple rule."""
     data = open_from_options(root, split=split, videos=videos, annotations=annotations)
+    from hotc_modal.terminal import Table
     from tracker.expander import comparison
     from tracker.sam.loading import load_engine
 
@@ -104,10 +103,10 @@ def compare(
     if as_json:
         print(json.dumps(result))
         return
-    table = Table("Expander", *_COLUMNS.values(), box=None)
+    table = Table("", ["Expander", *_COLUMNS.values()], [])
     for name, scores in result["scores"].items():
-        table.add_row(name, *(f"{scores[column]:.4f}" if column in scores else "-" for column in _COLUMNS))
-    terminal.console().print(table)
+        table.rows.append([name, *(f"{scores[column]:.4f}" if column in scores else "-" for column in _COLUMNS)])
+    print(table)
     counts = "{videos} videos, {frames} frames: {hidden} partly hidden, {clear} unoccluded.".format(**result["counts"])
     print(counts + (" Simulated." if any(video.simulated for video in data) else ""))
 

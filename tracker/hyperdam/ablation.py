@@ -8,7 +8,7 @@ from hotc_modal.box_files import write_boxes
 from hotc_modal.errors import DataError, HotcError
 from hotc_modal.files import exclusive, read_versioned, write_versioned
 from hotc_modal.metrics import Scores
-from hotc_modal.terminal import progress
+from hotc_modal.terminal import Table, progress
 from loaders.dataset import Dataset
 from tracker.base import Job
 from tracker.hyperdam.passes import track_video
@@ -16,7 +16,6 @@ from tracker.hyperdam.settings import Settings
 from tracker.hyperdam.tracking import SamTracker
 from tracker.scoring.bootstrap import paired_bootstrap
 from tracker.scoring.evaluation import evaluate
-from tracker.scoring.tables import Table
 
 _FORMAT, _VERSION = "hotc-modal ablation", 1
 _ADDED = {

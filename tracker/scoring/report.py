@@ -7,8 +7,9 @@ from pathlib import Path
 from hotc_modal.errors import HotcError
 from hotc_modal.files import StrPath, atomic_path, write_text
 from hotc_modal.metrics import Scores
+from hotc_modal.terminal import Table
 from tracker.scoring.plots import precision_plot, success_plot
-from tracker.scoring.tables import Table, Trackers, as_csv, caption, tables
+from tracker.scoring.tables import Trackers, as_csv, caption, tables
 
 _HEAD = """<!doctype html>
 <html lang="en">

@@ -3,11 +3,12 @@
 import csv
 import io
 from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from typing import Any
 
 from hotc_modal.box_tables import as_text_cell
 from hotc_modal.metrics import Scores
+from hotc_modal.terminal import Table
 from tracker.scoring.bootstrap import Difference, paired_bootstrap
 
 Trackers = Mapping[str, Scores]
@@ -17,22 +18,6 @@ _GROUPINGS: dict[str, Callable[[Scores], Mapping[str, Scores]]] = {
     "attribute": lambda scores: scores.per_attribute,
     "video": lambda scores: {name: Scores({name: video}, scores.protocol) for name, video in scores.per_video.items()},
 }
-
-
-@dataclass(frozen=True)
-class Table:
-    """Text cells. The first column names each row."""
-
-    title: str
-    header: list[str]
-    rows: list[list[str]]
-
-    def __str__(self) -> str:
-        """Align the columns. No cell is ever cut to fit a terminal."""
-        lines = [self.header, *self.rows]
-        first, *widths = (max(map(len, column)) for column in zip(*lines, strict=True))
-        aligned = ("   ".join([name.ljust(first), *map(str.rjust, cells, widths)]).rstrip() for name, *cells in lines)
-        return "\n".join([self.title, *aligned])
 
 
 def gains(trackers: Trackers) -> dict[str, Difference]:
