@@ -1,14 +1,13 @@
 """The `hotc-modal` command.
 
 A subcommand is a module in a package's `commands` folder that defines `command`, a function or a `typer.Typer`.
-Such a module imports torch, gradio and the like inside its function, because `--help` loads every one of them.
+Such a module imports NumPy, torch and the like inside its function, because `--help` loads every one of them.
 """
 
 import io
 import pkgutil
 import sys
 from collections.abc import Sequence
-from importlib.metadata import version
 from typing import Annotated
 
 import typer
@@ -19,6 +18,8 @@ from hotc_modal.lazy import INSTALL_ROOT, LAYERS, ShadowedError, import_own
 
 def _print_version(asked: bool) -> None:
     if asked:
+        from importlib.metadata import version
+
         print(version("hotc-modal"))
         raise typer.Exit
 
@@ -60,3 +61,5 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except (HotcError, OSError, ShadowedError) as error:
         print(f"error: {describe(error)}", file=sys.stderr)
         return 1
+    except KeyboardInterrupt:  # Typer covers only the command itself, not the imports before it.
+        return 130

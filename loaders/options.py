@@ -1,13 +1,15 @@
 """Options that several commands share."""
 
 import re
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from hotc_modal.errors import HotcError
-from hotc_modal.files import StrPath
-from loaders.dataset import Dataset
+
+if TYPE_CHECKING:
+    from hotc_modal.files import StrPath
+    from loaders.dataset import Dataset
 
 SplitOption = Annotated[str | None, typer.Option("--split", help="Only this split.")]
 VideosOption = Annotated[list[str] | None, typer.Option("--videos", help="Only these videos, separated by commas.")]
@@ -40,14 +42,14 @@ def parse_names(videos: list[str] | None) -> list[str] | None:
 
 
 def open_from_options(
-    root: StrPath,
+    root: "StrPath",
     *,
     split: str | None = None,
     videos: list[str] | None = None,
     annotations: str | None = None,
     sensor: str | None = None,
     mosaic_offset: str | None = None,
-) -> Dataset:
+) -> "Dataset":
     """Open a dataset from these options as they were typed."""
     from loaders.opening import open_dataset
 

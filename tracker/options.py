@@ -1,8 +1,13 @@
 """Options that the commands which run a model share. Those that choose videos are in `loaders.options`."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+from hotc_modal.errors import DataError, HotcError
+
+if TYPE_CHECKING:
+    import numpy as np
 
 ModelOption = Annotated[
     str | None, typer.Option("--model", help="A Hub name or a local checkpoint.  [default: facebook/sam3]")
@@ -24,3 +29,18 @@ ExpanderOption = Annotated[
 CalibrationOption = Annotated[
     str | None, typer.Option("--calibration", metavar="FILE", help="Box offsets written by `calibrate`.")
 ]
+BoxOption = Annotated[
+    str | None, typer.Option("--box", metavar="X,Y,W,H", help="One video's initial box, in 0-based pixels of the cube.")
+]
+
+
+def parse_box(text: str | None) -> "np.ndarray | None":
+    """Read `--box`. Of several lines the first counts, so a video's whole box file can be pasted."""
+    if text is None:
+        return None
+    from hotc_modal.box_files import parse_boxes
+
+    try:
+        return parse_boxes(text, "--box")[0]
+    except DataError:
+        raise HotcError(f"--box is {text[:60]!r}; give x,y,width,height in pixels, such as 120,40,32,64") from None

@@ -6,16 +6,17 @@ from typing import Annotated
 
 import typer
 
-from hotc_modal.box_files import parse_boxes
 from hotc_modal.errors import HotcError
 from loaders.options import MosaicOffsetOption, SensorOption, SplitOption, VideosOption, open_from_options
 from tracker.options import (
     BatchSizeOption,
+    BoxOption,
     DeviceOption,
     DtypeOption,
     FastOption,
     ModelOption,
     ResolutionOption,
+    parse_box,
 )
 
 
@@ -24,7 +25,7 @@ def command(
     project: Annotated[Path, typer.Option(metavar="FILE", help="Where masks are kept. Running again resumes.")],
     model: ModelOption = None,
     resolution: ResolutionOption = None,
-    box: Annotated[str | None, typer.Option(metavar="X,Y,W,H", help="One video's initial box, in pixels.")] = None,
+    box: BoxOption = None,
     replace: Annotated[
         bool, typer.Option("--replace", help="Propose anew the unreviewed masks that other settings made.")
     ] = False,
@@ -43,7 +44,7 @@ def command(
     from hotc_modal.terminal import console
     from tracker.runs.sharing import is_leader
 
-    start = None if box is None else parse_boxes(box, "--box")[0]
+    start = parse_box(box)
     data = open_from_options(root, split=split, videos=videos, sensor=sensor, mosaic_offset=mosaic_offset)
     if start is not None and len(data) > 1:
         raise HotcError(f"--box is for one video, and {root} has {len(data)}; choose one with --videos")

@@ -21,6 +21,7 @@ def test_import_help_and_scoring_load_neither_torch_nor_gradio(tmp_path):
     script = """
 import sys, hotc_modal, hotc_modal.cli
 hotc_modal.cli.main(["--help"])
+assert "numpy" not in sys.modules, "a command imports it at the top, which doubles the time of --help"
 hotc_modal.evaluate({"a": [[1, 2, 3, 4]]}, {"a": [[1, 2, 3, 4]]})
 print(sorted({"torch", "gradio", "transformers", "matplotlib"} & set(sys.modules)))
 """
@@ -75,3 +76,11 @@ def test_a_fault_ends_without_a_traceback(cli, monkeypatch, fault, status, messa
     monkeypatch.setattr("hotc_modal.cli.import_own", lambda _: SimpleNamespace(command=command))
     outcome = cli("evaluate")
     assert (outcome.status, outcome.err.strip()) == (status, message)
+
+
+def test_ctrl_c_while_a_command_is_imported_ends_without_a_traceback(cli, monkeypatch):
+    def interrupt(_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("hotc_modal.cli.import_own", interrupt)
+    assert cli("evaluate").status == 130

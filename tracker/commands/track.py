@@ -3,14 +3,12 @@
 from pathlib import Path
 from typing import Annotated
 
-import numpy as np
 import typer
 
-from hotc_modal.box_files import parse_boxes
-from hotc_modal.errors import DataError, HotcError
 from loaders.options import MosaicOffsetOption, SensorOption, SplitOption, VideosOption, open_from_options
 from tracker.options import (
     BatchSizeOption,
+    BoxOption,
     CalibrationOption,
     DeviceOption,
     DtypeOption,
@@ -19,6 +17,7 @@ from tracker.options import (
     MaxFramesOption,
     ModelOption,
     ResolutionOption,
+    parse_box,
 )
 
 
@@ -28,9 +27,7 @@ def command(
     tracker: Annotated[str, typer.Option(help="sam, dam4sam, hyperdam, hyperdam-plus or hymamba.")] = "hyperdam",
     model: ModelOption = None,
     resolution: ResolutionOption = None,
-    box: Annotated[
-        str | None, typer.Option(metavar="X,Y,W,H", help="One video's initial box, in 0-based pixels of the cube.")
-    ] = None,
+    box: BoxOption = None,
     split: SplitOption = None,
     videos: VideosOption = None,
     max_frames: MaxFramesOption = None,
@@ -62,16 +59,9 @@ def command(
         device=device,
         batch_size=batch_size,
     )
-    start = None if box is None else _parse_box(box)
+    start = parse_box(box)
     data = open_from_options(source, split=split, videos=videos, sensor=sensor, mosaic_offset=mosaic_offset)
     if summary := track_into(out.expanduser(), data, options, start):
         console().print(*summary.lines(out), sep="\n")
         if summary.failed:
             raise typer.Exit(1)
-
-
-def _parse_box(text: str) -> np.ndarray:
-    try:
-        return parse_boxes(text, "--box")[0]
-    except DataError:
-        raise HotcError(f"--box is {text[:60]!r}; give x,y,width,height in pixels, such as 120,40,32,64") from None
