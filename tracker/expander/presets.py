@@ -7,7 +7,7 @@ PRESETS = {
     "paper": (Config(), Recipe(20_000, 64, 3e-4, weight_decay=0.05, warmup_steps=500, validate_every=1000)),
     "narrow": (
         Config(blocks=2, width=16, stride=2, readout=64),
-        Recipe(200, 32, 3e-4, weight_decay=0.05, warmup_steps=20, validate_every=50),
+        Recipe(200, 32, 1e-4, weight_decay=0.05, warmup_steps=20, validate_every=50),
     ),
     "geometry": (
         Config(blocks=0),
