@@ -25,10 +25,9 @@ _ADDED = {
     "B4 + RTS fill": "gap_filling",
     "P1 + spectral choice": "spectral_choice",
     "P2 + re-detection": "redetection",
-    "P3 + backtracking": "backtracking",
-    "P4 + gap edges": "gap_edges",
-    "P5 + zoom": "zoom",
-    "P6 + calibration": "calibration",
+    "P3 + gap edges": "gap_edges",
+    "P4 + zoom": "zoom",
+    "P5 + calibration": "calibration",
 }
 
 

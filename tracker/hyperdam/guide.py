@@ -63,10 +63,6 @@ class SpectralGuide:
             self._accept(frame, reviewed.mask)
         return reviewed
 
-    def confirms(self, frame: Frame, mask: np.ndarray) -> bool:
-        """Tell whether a mask could be the target, by its size and its materials."""
-        return self._habit.fits(mask) and self._habit.matches(purity(mask, self._materials.own(frame.cube, mask)))
-
     def _choose(self, frame: Frame, prediction: Prediction) -> Program[Prediction | None]:
         own = self._materials.own(frame.cube, prediction.masks.any(0))
         if self._is_same_object(frame, prediction.mask):

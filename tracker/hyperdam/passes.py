@@ -7,7 +7,6 @@ import numpy as np
 
 from loaders.video import Region
 from tracker.base import Advance, Job
-from tracker.hyperdam.backtracking import close_gap
 from tracker.hyperdam.expansion import Expander
 from tracker.hyperdam.pipeline import Pipeline
 from tracker.hyperdam.settings import Settings
@@ -59,11 +58,4 @@ def _one_pass(
             rows.append((yield from together(*programs)))
             stream.cubes_ahead = any(pipeline.guide for pipeline in pipelines)
             advance(1)
-    passes = [list(steps) for steps in zip(*rows, strict=True)]
-    for pipeline, steps in zip(pipelines, passes, strict=True):
-        for found in [event["frame"] for event in pipeline.events if event["kind"] == "redetection"]:
-            if pipeline.guide and pipeline.settings.backtracking and steps[found - 1].is_hidden:
-                yield from close_gap(
-                    steps, found, pipeline.guide, lambda frames: engine.stream(read_picture, frames, read_cube)
-                )
-    return passes
+    return [list(steps) for steps in zip(*rows, strict=True)]

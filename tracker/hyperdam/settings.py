@@ -14,14 +14,13 @@ class Settings:
     gap_filling: bool = False
     spectral_choice: bool = False
     redetection: bool = False  # Builds on the spectral choice.
-    backtracking: bool = False  # Builds on re-detection.
     gap_edges: bool = False  # Builds on gap filling.
     zoom: bool = False
     calibration: tuple[float, ...] = ()  # Pixels by which each side of a mask's box moves outward.
 
     def causal(self) -> "Settings":
         """Turn off everything that uses later frames."""
-        return replace(self, gap_filling=False, backtracking=False, gap_edges=False, zoom=False)
+        return replace(self, gap_filling=False, gap_edges=False, zoom=False)
 
 
 _HYPERDAM = Settings(spectral_gate=True, static_recovery=True, expansion=True, gap_filling=True)
@@ -29,7 +28,5 @@ TRACKERS = {
     "sam": Settings(distractor_memory=False, expansion=True),
     "dam4sam": Settings(expansion=True),
     "hyperdam": _HYPERDAM,
-    "hyperdam-plus": replace(
-        _HYPERDAM, spectral_choice=True, redetection=True, backtracking=True, gap_edges=True, zoom=True
-    ),
+    "hyperdam-plus": replace(_HYPERDAM, spectral_choice=True, redetection=True, gap_edges=True, zoom=True),
 }
