@@ -91,7 +91,7 @@ def test_two_processes_share_the_caching_and_train_one_head(tree, tiny_sam, engi
 def test_a_non_finite_loss_leaves_the_last_good_head(train, monkeypatch, tmp_path):
     scales = iter([1, 1, 1, np.nan])
     monkeypatch.setattr(training, "loss", lambda *given: {"loss": loss(*given)["loss"] * next(scales)})
-    with pytest.raises(hm.ModelError, match="checkpoint of step 3 is intact"):
+    with pytest.raises(hm.ModelError, match="checkpoint of step 2 is intact"):
         train(tmp_path)
     assert read_head(tmp_path)[0].config.blocks
 
