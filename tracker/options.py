@@ -40,6 +40,11 @@ def parse_box(text: str | None) -> "np.ndarray | None":
         return None
     from hotc_modal.box_files import parse_boxes
 
+    if text.count(",") == 7 and "." not in text:
+        raise HotcError(
+            f"--box is {text[:60]!r}, which could be a polygon or have decimal commas; "
+            "give x,y,width,height with decimal points, such as 120.5,40,32,64"
+        )
     try:
         return parse_boxes(text, "--box")[0]
     except DataError:
