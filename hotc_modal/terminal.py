@@ -39,18 +39,22 @@ def progress(description: str, total: int, enabled: bool = True) -> Iterator[Cal
     output = console(stderr=True)
     columns = (TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn(), TimeRemainingColumn())
     started = logged = time.monotonic()
-    done = 0
+    done = first = 0
     with Progress(*columns, console=output, transient=True, disable=not (enabled and output.is_terminal)) as bar:
         task = bar.add_task(description, total=total)
 
         def advance(steps: int) -> None:
-            nonlocal done, logged
+            nonlocal done, first, started, logged
             done += steps
             bar.advance(task, steps)
             now = time.monotonic()
+            if not first:  # The first step may load or compile a model, so it says little about the others.
+                first, started = done, now
             if enabled and not output.is_terminal and done and now - logged > LOG_INTERVAL_SECONDS:
-                logged = now
-                left = timedelta(seconds=round((now - started) / done * (total - done)))
-                output.print(f"{description}: {done}/{total}, about {left} left")
+                logged, line = now, f"{description}: {done}/{total}"
+                if done > first:
+                    left = timedelta(seconds=round((now - started) / (done - first) * (total - done)))
+                    line += f", about {left} left"
+                output.print(line)
 
         yield advance

@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import pytest
 
 from hotc_modal import terminal
@@ -26,3 +28,11 @@ def test_a_title_in_a_progress_bar_stays_text(capsys, monkeypatch, title):
     with terminal.progress(title, 1) as advance:
         advance(1)
     assert title in capsys.readouterr().err
+
+
+def test_loading_a_model_in_the_first_step_does_not_inflate_the_estimate(capsys, monkeypatch):
+    monkeypatch.setattr(terminal, "time", SimpleNamespace(monotonic=iter([0, 100, 140]).__next__))
+    with terminal.progress("Proposing", 61) as advance:
+        advance(1)
+        advance(40)
+    assert capsys.readouterr().err.splitlines() == ["Proposing: 1/61", "Proposing: 41/61, about 0:00:20 left"]
