@@ -23,14 +23,20 @@ def atomic_path(path: Path) -> Iterator[Path]:
     path.parent.mkdir(parents=True, exist_ok=True)
     sweep(path.parent)
     scratch = path.with_name(f".partial-{uuid.uuid4().hex}{path.suffix}")
+    with blamed_on(path), _owning(scratch):
+        yield scratch
+        with scratch.open("rb+") as file:
+            os.fsync(file.fileno())
+        scratch.replace(path)
+
+
+@contextmanager
+def blamed_on(path: Path) -> Iterator[None]:
+    """Name `path` in a system error that names no file, as a full disk's does, or only a scratch file."""
     try:
-        with _owning(scratch):
-            yield scratch
-            with scratch.open("rb+") as file:
-                os.fsync(file.fileno())
-            scratch.replace(path)
+        yield
     except OSError as error:
-        if error.errno and (error.filename is None or scratch.name in str(error.filename)):
+        if error.errno and (error.filename is None or Path(str(error.filename)).match(_SCRATCH)):
             raise OSError(error.errno, error.strerror, str(path)) from error
         raise
 

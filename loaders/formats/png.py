@@ -12,7 +12,7 @@ from PIL import Image
 
 from hotc_modal import masks
 from hotc_modal.errors import HotcError
-from hotc_modal.files import decode_text, exclusive, write_text
+from hotc_modal.files import blamed_on, decode_text, exclusive, write_text
 from hotc_modal.terminal import progress
 from loaders.formats import details
 from loaders.formats.drafts import Drafts, ImportOptions, reading
@@ -82,7 +82,8 @@ def _save(video: VideoAnnotations, home: Path, style: str, index: int) -> None:
         image = Image.fromarray(mask.view("uint8") * (255 if style == "0/255" else 1))
         if style == "palette":
             image.putpalette([0, 0, 0, 128, 0, 0])  # DAVIS's first two colours.
-        image.save(home / f"{index + 1:04d}.png")
+        with blamed_on(path := home / f"{index + 1:04d}.png"):
+            image.save(path)
 
 
 def _load(files: FrameFiles, value: int | None, index: int) -> masks.Rle:

@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+from rich import filesize
+
 from hotc_modal import terminal
 from hotc_modal.errors import DataError, HotcError, describe
 from hotc_modal.files import StrPath, atomic_path, exclusive
@@ -122,7 +124,7 @@ def _check_space(cache: Path, jobs: list[_Job]) -> None:
     needed = sum(job.size for job in jobs) - sum(replaced) + max(replaced, default=0)
     if needed > (free := shutil.disk_usage(cache).free):
         raise HotcError(
-            f"{cache}: packing needs about {needed / 1e9:.3g} GB, and {free / 1e9:.3g} GB are free; "
+            f"{cache}: packing needs about {filesize.decimal(needed)}, and {filesize.decimal(free)} are free; "
             "free some, or pack fewer videos with --split or --videos"
         )
 

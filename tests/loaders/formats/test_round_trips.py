@@ -1,3 +1,4 @@
+import errno
 import json
 import shutil
 from dataclasses import replace
@@ -103,3 +104,13 @@ def test_an_interrupted_png_export_resumes_and_keeps_nothing_stale(tmp_path):
     assert next(tmp_path.glob("out/*/*/0005.png")).stat().st_mtime_ns == before
     assert list(hm.read_annotations(tmp_path / "out")) == videos
     assert [path.name for path in tmp_path.iterdir()] == ["out"]
+
+
+def test_a_full_disk_during_a_png_export_names_the_place(cli, tmp_path, monkeypatch):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    root = hm.simulate(tmp_path / "sim", videos=1, frames=2, size=(32, 32))
+    monkeypatch.setattr("PIL.Image.Image.save", full)
+    error = cli("export", root, tmp_path / "masks", "--format", "png").error
+    assert str(tmp_path) in error and "no space left" in error and not (tmp_path / "masks").exists()

@@ -194,7 +194,7 @@ def test_bad_videos_are_each_reported_and_stop_no_other(root, tmp_path, cli):
 
 def test_too_little_space_is_found_before_writing(root, tmp_path, cli, monkeypatch):
     monkeypatch.setattr(shutil, "disk_usage", lambda path: SimpleNamespace(free=1000))
-    assert "GB are free; free some, or pack fewer" in cli("pack", root, tmp_path / "cache").error
+    assert " are free; free some, or pack fewer" in cli("pack", root, tmp_path / "cache").error
     assert not written(tmp_path / "cache")
 
 
