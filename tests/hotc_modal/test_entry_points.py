@@ -84,3 +84,13 @@ def test_ctrl_c_while_a_command_is_imported_ends_without_a_traceback(cli, monkey
 
     monkeypatch.setattr("hotc_modal.cli.import_own", interrupt)
     assert cli("evaluate").status == 130
+
+
+@pytest.mark.parametrize(
+    "command", ["track", "ablate", "calibrate", "expanders", "pack", "propose", "train expander", "train hymamba"]
+)
+def test_commands_that_open_videos_can_be_told_about_raw_mosaics(cli, tmp_path, command):
+    options = {"pack": ["out"], "propose": ["--project", "out"], "expanders": ["--cache", "out"]}
+    raw = ["--sensor", "nir", "--mosaic-offset", "three"]
+    outcome = cli(*command.split(), tmp_path, *options.get(command, ["--out", "out"]), *raw)
+    assert "--mosaic-offset is 'three'" in outcome.error

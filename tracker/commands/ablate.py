@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from hotc_modal.errors import DataError
-from loaders.options import SplitOption, VideosOption, open_from_options
+from loaders.options import MosaicOffsetOption, SensorOption, SplitOption, VideosOption, open_from_options
 from tracker.options import (
     BatchSizeOption,
     CalibrationOption,
@@ -34,13 +34,15 @@ def command(
     calibration: CalibrationOption = None,
     fast: FastOption = False,
     batch_size: BatchSizeOption = None,
+    sensor: SensorOption = None,
+    mosaic_offset: MosaicOffsetOption = None,
 ) -> None:
     """Score DAM4SAM and each part that HyperDAM and hyperdam-plus add to it, sharing the work between rows."""
     from hotc_modal.files import write_text
     from hotc_modal.terminal import console
     from loaders.folds import check_fittable
 
-    data = open_from_options(root, split=split, videos=videos)
+    data = open_from_options(root, split=split, videos=videos, sensor=sensor, mosaic_offset=mosaic_offset)
     check_fittable(data)
     if unscored := [video.name for video in data if video.amodal_boxes is None]:
         raise DataError(f"{unscored[0]}: has no official boxes to score against; choose a --split that has them")

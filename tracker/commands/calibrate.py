@@ -5,7 +5,14 @@ from typing import Annotated
 
 import typer
 
-from loaders.options import AnnotationsOption, SplitOption, VideosOption, open_from_options
+from loaders.options import (
+    AnnotationsOption,
+    MosaicOffsetOption,
+    SensorOption,
+    SplitOption,
+    VideosOption,
+    open_from_options,
+)
 
 
 def command(
@@ -17,6 +24,8 @@ def command(
     annotations: AnnotationsOption = None,
     split: SplitOption = None,
     videos: VideosOption = None,
+    sensor: SensorOption = None,
+    mosaic_offset: MosaicOffsetOption = None,
 ) -> None:
     """Fit the offset between mask boxes and a dataset's official boxes, and test it on held-out title families."""
     from hotc_modal.terminal import console
@@ -25,7 +34,9 @@ def command(
 
     if (out := out.expanduser()).exists():
         read_offsets(out)  # Only an earlier calibration may be replaced.
-    data = open_from_options(root, split=split, videos=videos, annotations=annotations)
+    data = open_from_options(
+        root, split=split, videos=videos, sensor=sensor, mosaic_offset=mosaic_offset, annotations=annotations
+    )
     fitted = calibrate(data, open_run(run) if run else None)
     fitted.save(out)
     sides = ", ".join(

@@ -7,6 +7,8 @@ from typing import Annotated
 
 import typer
 
+from loaders.options import parse_names
+
 
 def command(
     results: Annotated[list[Path], typer.Argument(help="Run folders, folders of box files, or submission CSVs.")],
@@ -28,8 +30,7 @@ def command(
     from tracker.scoring.matching import listed
     from tracker.scoring.truth import open_truth
 
-    names = [name.strip() for option in videos for name in option.split(",") if name.strip()] if videos else None
-    opened = open_truth(truth, split, names, attributes)
+    opened = open_truth(truth, split, parse_names(videos), attributes)
     trackers = {name: score_results(path, opened, protocol, max_frames) for name, path in _named(results).items()}
     notes = console(stderr=True)
     if report is not None:

@@ -7,7 +7,14 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from loaders.options import AnnotationsOption, SensorOption, SplitOption, VideosOption, open_from_options
+from loaders.options import (
+    AnnotationsOption,
+    MosaicOffsetOption,
+    SensorOption,
+    SplitOption,
+    VideosOption,
+    open_from_options,
+)
 from tracker.options import DeviceOption, DtypeOption, ModelOption, ResolutionOption
 
 OutOption = Annotated[Path, Option(help="The head's folder. The same command resumes the run in it.")]
@@ -26,6 +33,7 @@ def train(
     split: SplitOption = None,
     videos: VideosOption = None,
     sensor: SensorOption = None,
+    mosaic_offset: MosaicOffsetOption = None,
     annotations: AnnotationsOption = None,
     validation_share: Annotated[
         float, Option(help="The share held out to choose the weights and the threshold; 0 keeps the last.")
@@ -41,7 +49,9 @@ def train(
     workers: Annotated[int | None, Option(help="Processes that read the cache. Default: up to 8 for a GPU.")] = None,
 ) -> None:
     """Train the amodal expander on frozen SAM."""
-    data = open_from_options(root, split=split, videos=videos, annotations=annotations, sensor=sensor)
+    data = open_from_options(
+        root, split=split, videos=videos, annotations=annotations, sensor=sensor, mosaic_offset=mosaic_offset
+    )
     from tracker.expander.training import train_expander
 
     result = train_expander(
@@ -90,10 +100,14 @@ def compare(
     annotations: AnnotationsOption = None,
     device: DeviceOption = "auto",
     dtype: DtypeOption = "auto",
+    sensor: SensorOption = None,
+    mosaic_offset: MosaicOffsetOption = None,
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Compare amodal expanders on one run of SAM, beside none and a simple rule."""
-    data = open_from_options(root, split=split, videos=videos, annotations=annotations)
+    data = open_from_options(
+        root, split=split, videos=videos, annotations=annotations, sensor=sensor, mosaic_offset=mosaic_offset
+    )
     from hotc_modal.terminal import Table
     from tracker.expander import comparison
     from tracker.sam.loading import load_engine

@@ -8,7 +8,14 @@ import typer
 from typer import Option
 
 from hotc_modal.errors import HotcError
-from loaders.options import AnnotationsOption, SensorOption, SplitOption, VideosOption, open_from_options
+from loaders.options import (
+    AnnotationsOption,
+    MosaicOffsetOption,
+    SensorOption,
+    SplitOption,
+    VideosOption,
+    open_from_options,
+)
 
 
 def command(
@@ -23,6 +30,7 @@ def command(
     split: SplitOption = None,
     videos: VideosOption = None,
     sensor: SensorOption = None,
+    mosaic_offset: MosaicOffsetOption = None,
     annotations: AnnotationsOption = None,
     validation_share: Annotated[
         float, Option(help="The share held out to choose the best weights; 0 keeps the last.")
@@ -42,7 +50,9 @@ def command(
         if not equals:
             raise HotcError(f"--set is {setting!r}; write NAME=VALUE, such as ssi_layers=2")
         changes[name.strip().replace("-", "_")] = value
-    data = open_from_options(root, split=split, videos=videos, annotations=annotations, sensor=sensor)
+    data = open_from_options(
+        root, split=split, videos=videos, annotations=annotations, sensor=sensor, mosaic_offset=mosaic_offset
+    )
     from tracker.hymamba.training import train_hymamba
 
     result = train_hymamba(
