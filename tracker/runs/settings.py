@@ -94,6 +94,8 @@ class SettingsGuard:
         """Refuse a folder whose results came from other settings than the loaded tracker's."""
         self.check_options()
         for name, stored, current in _differences(self._run.settings, self._settings):
+            if name == "model" and "weights" in self._settings:  # The weights tell, wherever they are stored now.
+                continue
             raise self._mixed(f"{name} {json.dumps(stored)}", f"{name} {json.dumps(current)}")
 
     def _is_in_use(self) -> bool:

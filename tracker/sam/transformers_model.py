@@ -24,7 +24,7 @@ class TransformersModel(SamModel):
         self.family = SAM2 if network.config.model_type == "sam2_video" else SAM3
         self.resolution, self.from_meta = network.config.image_size, getattr(network.config, "from_meta", False)
         self.network = network.eval().requires_grad_(False)
-        self.digest = hashlib.sha256(network.mask_decoder.mask_tokens.weight.numpy().tobytes()).hexdigest()[:16]
+        self.digest = _digest(network, self.from_meta)
         self.encoder = HieraEncoder(network, self.resolution) if self.family is SAM2 else VitEncoder(network, self.grid)
         self.attention = MemoryAttention(network, self.grid)
         del network.vision_encoder, network.memory_attention  # What was not taken from them stays off the device.
@@ -90,3 +90,11 @@ class TransformersModel(SamModel):
 
     def _precision(self) -> torch.autocast:
         return torch.autocast(self.device.type, self.dtype, enabled=self.dtype != torch.float32, cache_enabled=False)
+
+
+def _digest(network: nn.Module, from_meta: bool) -> str:
+    """Hash a sample of every weight: fine-tuning any part changes it, and gigabytes are not read."""
+    digest = hashlib.sha256(bytes([from_meta]))
+    for _, weight in sorted(network.named_parameters(), key=lambda item: item[0]):
+        digest.update(weight.flatten()[:: max(1, weight.numel() // 64)].numpy().tobytes())
+    return digest.hexdigest()[:16]

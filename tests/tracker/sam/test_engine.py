@@ -80,6 +80,13 @@ def test_a_cached_model_loads_when_the_network_fails(tiny_sam, monkeypatch):
         load_engine()
 
 
+def test_a_fine_tuned_encoder_makes_another_model(engine, tiny_sam, tmp_path):
+    path = shutil.copytree(tiny_sam, tmp_path / "model") / "model.safetensors"
+    assert load_engine(path.parent, resolution=96).model.digest == engine.model.digest
+    save_file({name: weight + 0.01 * ("backbone" in name) for name, weight in load_file(path).items()}, path)
+    assert load_engine(path.parent).model.digest != engine.model.digest
+
+
 def test_a_missing_weight_or_damaged_file_fails_the_load(tiny_sam, tmp_path):
     path = shutil.copytree(tiny_sam, tmp_path / "model") / "model.safetensors"
     weights = load_file(path)
