@@ -3,6 +3,8 @@
 The environment borrows this one's dependencies, but not its editable link to the checkout.
 """
 
+import re
+import shutil
 import subprocess
 import sys
 import sysconfig
@@ -10,6 +12,8 @@ import tempfile
 import venv
 import zipfile
 from pathlib import Path
+
+from playwright.sync_api import sync_playwright
 
 ROOT = Path(__file__).resolve().parent.parent
 PACKAGES = ("hotc_modal", "loaders", "tracker", "annotator")
@@ -28,8 +32,22 @@ print(hm.evaluate([tracker.track(video) for video in data], data))
 """
 
 
+def open_review_page(command, folder):
+    arguments = [command, "review", "cache", "--project", "masks.sqlite", "--no-model", "--port", "0"]
+    with subprocess.Popen(arguments, cwd=folder, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            (address,) = re.findall(r"http://\S+", server.stdout.readline())
+            with sync_playwright() as playwright:
+                page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+                page.set_default_timeout(120_000)
+                page.goto(address)
+                page.get_by_text("0 of 8 frames reviewed").wait_for()
+        finally:
+            server.terminate()
+
+
 def main():
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory(prefix="wheel vérifiée ") as scratch:
         folder = Path(scratch)
 
         def run(*command, check=True):
@@ -55,6 +73,7 @@ def main():
         (folder / "tracker.py").touch()
         assert "shadows" in run(python, "-c", "import hotc_modal as hm; hm.load_tracker", check=False).stderr
         run(command, "check", "cache")
+        open_review_page(command, folder)
     print("The wheel works.")
 
 
