@@ -185,6 +185,6 @@ class HyMambaTracker(Tracker):
             return Picture.in_memory(frame, None)
         if cube.dtype not in (np.uint8, np.uint16):
             cube = cube.astype(np.float32)
-            if not 0 <= cube.min() <= cube.max() < np.inf:
-                raise DataError("the cube holds negative or missing values; give the sensor's counts")
+            if cube.min() < 0:
+                raise DataError("the cube holds negative values; give the sensor's counts")
         return Picture.in_memory(frame, cube)

@@ -84,7 +84,7 @@ def test_it_never_tracks_with_untrained_weights(videos):
 
 @pytest.mark.parametrize(
     ("cube", "message"),
-    [(None, "has no cubes"), (np.ones((64, 96, 7)), "has 7 bands"), (np.full((64, 96, 16), np.nan), "missing values")],
+    [(None, "has no cubes"), (np.ones((64, 96, 7)), "has 7 bands"), (np.full((64, 96, 16), -1.0), "negative values")],
 )
 def test_a_cube_that_the_model_cannot_read_is_refused(videos, cube, message):
     with pytest.raises(hm.DataError, match=message):
