@@ -24,10 +24,9 @@ _ADDED = {
     "B3 + expander": "expansion",
     "B4 + RTS fill": "gap_filling",
     "P1 + spectral choice": "spectral_choice",
-    "P2 + re-detection": "redetection",
-    "P3 + gap edges": "gap_edges",
-    "P4 + zoom": "zoom",
-    "P5 + calibration": "calibration",
+    "P2 + gap edges": "gap_edges",
+    "P3 + zoom": "zoom",
+    "P4 + calibration": "calibration",
 }
 
 

@@ -1,4 +1,4 @@
-"""Where `hyperdam-plus` lets spectra overrule SAM: choosing its mask, and finding the target again."""
+"""Where `hyperdam-plus` lets spectra overrule SAM on which mask is the target."""
 
 import math
 from collections.abc import Callable
@@ -6,13 +6,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from hotc_modal import boxes, masks
+from hotc_modal import masks
 from tracker.hyperdam.materials import Materials, core
-from tracker.hyperdam.redetection import Search
 from tracker.hyperdam.spectral_choice import Habit, choose, purity
-from tracker.sam.branch import box_points
 from tracker.sam.frames import Frame
-from tracker.sam.operations import Adopt, Given, Prompt
+from tracker.sam.operations import Adopt, Given
 from tracker.sam.requests import Program
 from tracker.sam.results import Prediction
 
@@ -21,11 +19,10 @@ from tracker.sam.results import Prediction
 class GuideSettings:
     """Limits on how far spectra are believed."""
 
-    patience: int = 30  # Frames for which SAM's mask is refused with nothing found in its place.
+    patience: int = 30  # Frames for which SAM's mask is refused. Kept out of memory, it cannot lead SAM astray.
     same_mask: float = 0.6  # Mask IoU from one frame to the next at which it is surely the same object.
     wariness: int = 10  # Frames after overruling SAM in which that is not taken for granted.
     light_rate: float = 0.5  # Raising it follows the colour of the light faster, and a look-alike too.
-    min_overlap: float = 0.4  # Box IoU of a prompted mask with the patch that it was prompted on.
 
 
 class SpectralGuide:
@@ -36,32 +33,27 @@ class SpectralGuide:
         materials: Materials,
         first: Frame,
         mask: np.ndarray,
-        searches: bool,
         record: Callable[..., None],
         settings: GuideSettings = GuideSettings(),
     ) -> None:
         self._materials, self._record, self._settings = materials, record, settings
         self._habit = Habit(mask, purity(mask, materials.own(first.cube, mask)))
-        self._search = Search(materials, self._habit) if searches else None
         self._refusals, self._overruled = 0, -math.inf
         self._accept(first, mask)
 
     def review(self, frame: Frame, prediction: Prediction) -> Program[Prediction]:
         """Give the prediction to keep, which is an empty one if SAM has only something else to offer."""
         self._materials.follow_scene(frame.cube)
-        reviewed: Prediction | None = prediction if prediction.area else None
-        if reviewed and self._habit.is_reliable:
-            reviewed = yield from self._choose(frame, prediction)
-        if reviewed is None and self._search and self._habit.is_reliable:
-            reviewed = yield from self._redetect(frame, self._search)
-        if reviewed is None and prediction.area and self._refusals < self._settings.patience:
+        if not prediction.area:
+            return prediction
+        chosen = (yield from self._choose(frame, prediction)) if self._habit.is_reliable else prediction
+        if chosen is None and self._refusals < self._settings.patience:
             self._refusals += 1
             self._record(frame, "spectral_choice", how="refused")
             return replace(prediction, masks=prediction.masks & False, visibles=prediction.visibles & False)
-        reviewed = reviewed or prediction
-        if reviewed.area:
-            self._accept(frame, reviewed.mask)
-        return reviewed
+        kept = chosen or prediction
+        self._accept(frame, kept.mask)
+        return kept
 
     def _choose(self, frame: Frame, prediction: Prediction) -> Program[Prediction | None]:
         own = self._materials.own(frame.cube, prediction.masks.any(0))
@@ -88,21 +80,6 @@ class SpectralGuide:
         is_whole = self._habit.is_whole(previous) and not self._habit.is_outgrown(mask)
         return is_calm and is_whole and masks.iou(mask, previous) >= settings.same_mask
 
-    def _redetect(self, frame: Frame, search: Search) -> Program[Prediction | None]:
-        if (patch := search.candidate(frame.index, frame.cube)) is None:
-            return None
-        box = boxes.from_mask(patch)
-        prompted = yield from Prompt(frame.features, box_points(box), several=True)
-        own = self._materials.own(frame.cube, prompted.masks.any(0))
-        choice = choose(prompted.masks, prompted.choice, own, self._habit)
-        if choice is None:
-            return None
-        mask = choice if isinstance(choice, np.ndarray) else prompted.masks[choice]
-        if not self._habit.fits(mask) or boxes.iou(boxes.from_mask(mask), box) < self._settings.min_overlap:
-            return None
-        self._record(frame, "redetection", box=boxes.from_mask(mask).tolist())
-        return (yield from self._adopt(frame, mask, prompted)) if mask is choice else prompted.choose(int(choice))
-
     def _adopt(self, frame: Frame, mask: np.ndarray, source: Prediction) -> Program[Prediction]:
         """The mask stays exact, although memory sees it at the decoder's resolution."""
         adopted = yield from Adopt(frame.features, Given(mask))
@@ -113,11 +90,8 @@ class SpectralGuide:
         is_match = self._habit.matches(share := purity(mask, own)) and share > 0
         if is_match:
             self._refusals = 0
-            weight = min(
-                1.0, share * np.count_nonzero(mask) / self._habit.area
-            )  # A sliver says little about the light.
+            # A sliver says little about the light.
+            weight = min(1.0, share * np.count_nonzero(mask) / self._habit.area)
             self._materials.follow_target(frame.cube, core(mask) & own, self._settings.light_rate * weight**2)
         self._last, self._last_purity = (frame.index, mask), share
         self._habit.see(mask, share)
-        if self._search:
-            self._search.see(frame.index, frame.cube, mask)

@@ -84,7 +84,7 @@ class Pipeline:
                 self._record(frame, "gate_abstains", reason=self._gate.abstention)
         if self.settings.spectral_choice:
             if (materials := Materials(frame.cube, mask)).separates:
-                self.guide = SpectralGuide(materials, frame, mask, self.settings.redetection, self._record)
+                self.guide = SpectralGuide(materials, frame, mask, self._record)
             else:
                 self._record(frame, "choice_abstains", reason="the spectrum does not separate the target")
 

@@ -13,7 +13,6 @@ class Settings:
     expansion: bool = False  # Has an effect only with an expander.
     gap_filling: bool = False
     spectral_choice: bool = False
-    redetection: bool = False  # Builds on the spectral choice.
     gap_edges: bool = False  # Builds on gap filling.
     zoom: bool = False
     calibration: tuple[float, ...] = ()  # Pixels by which each side of a mask's box moves outward.
@@ -28,5 +27,5 @@ TRACKERS = {
     "sam": Settings(distractor_memory=False, expansion=True),
     "dam4sam": Settings(expansion=True),
     "hyperdam": _HYPERDAM,
-    "hyperdam-plus": replace(_HYPERDAM, spectral_choice=True, redetection=True, gap_edges=True, zoom=True),
+    "hyperdam-plus": replace(_HYPERDAM, spectral_choice=True, gap_edges=True, zoom=True),
 }

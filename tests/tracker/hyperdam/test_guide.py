@@ -1,4 +1,4 @@
-"""Spectral choice and re-detection, with scripted masks in place of SAM."""
+"""Spectral choice, with scripted masks in place of SAM."""
 
 import numpy as np
 import pytest
@@ -7,7 +7,6 @@ import hotc_modal as hm
 from tracker.hyperdam.guide import GuideSettings, SpectralGuide
 from tracker.hyperdam.materials import Materials
 from tracker.sam.frames import Frame
-from tracker.sam.operations import Adopt
 from tracker.sam.results import Prediction
 
 BANDS = np.linspace(0, 1, 16)
@@ -35,12 +34,12 @@ def prediction(*masks):
 
 
 class Script:
-    """A guide that has seen the target at x = 20. A prompt is answered with its own box, or with `prompted`."""
+    """A guide that has seen the target at x = 20."""
 
-    def __init__(self, *others, searches=True):
-        cube, self.time, self.events, self.prompted = paint((square(20), TARGET), *others), 0, [], None
+    def __init__(self):
+        cube, self.time, self.events = paint((square(20), TARGET)), 0, []
         first = Frame(0, None, None, lambda index: cube)
-        self.guide = SpectralGuide(Materials(cube, square(20)), first, square(20), searches, self.record)
+        self.guide = SpectralGuide(Materials(cube, square(20)), first, square(20), self.record)
 
     def record(self, frame, kind, **details):
         self.events.append(details.get("how", kind))
@@ -51,15 +50,9 @@ class Script:
         program, answers = self.guide.review(frame, prediction(*masks)), None
         try:
             while True:
-                answers = [self.answer(request) for request in program.send(answers)]
+                answers = [prediction(request.given.mask) for request in program.send(answers)]
         except StopIteration as end:
             return end.value.mask
-
-    def answer(self, request):
-        if isinstance(request, Adopt):
-            return prediction(request.given.mask)
-        (left, top, _), (right, _, _) = request.points
-        return prediction(square(int(left), int(top), int(right - left)) if self.prompted is None else self.prompted)
 
 
 def assert_near(mask, expected):
@@ -109,7 +102,7 @@ def test_a_sudden_change_of_the_light_on_the_target_is_followed():
 def test_the_target_is_known_again_after_the_light_changed_while_it_was_hidden():
     script = Script()
     assert not script.review([], NOTHING, light=TINT).any()
-    assert_near(script.review(BOTH, square(38), light=TINT), square(22))
+    assert_near(script.review(BOTH, square(38), square(22), light=TINT), square(22))
 
 
 def test_a_saturated_frame_does_no_lasting_harm():
@@ -125,31 +118,12 @@ def test_a_lookalike_is_refused_while_the_target_is_hidden_but_not_for_ever():
     assert kept == [False] * GuideSettings().patience + [True, True]
 
 
-@pytest.mark.parametrize("offered", [NOTHING, square(38)], ids=["empty", "lookalike"])
-def test_a_lost_target_is_found_again_near_its_path(offered):
-    things = [(square(20, 50), TARGET), BOTH[1]]
+def test_a_twin_of_the_same_material_is_left_to_sam():
     script = Script()
-    assert_near(script.review(things, offered), square(20, 50))
-    assert script.events == ["redetection"] and not Script(searches=False).review(things, offered).any()
-
-
-def test_the_search_widens_with_time():
-    script = Script()
-    found = [script.review([(square(70), TARGET)], NOTHING).any() for _ in range(15)]
-    assert not found[0] and found[-1]
-
-
-def test_a_prompt_that_gives_something_else_is_not_accepted():
-    script = Script()
-    script.prompted = square(38)
-    assert not script.review(BOTH, NOTHING).any()
-
-
-@pytest.mark.parametrize("x", [44, 90, 160])
-def test_a_twin_that_was_in_view_all_along_is_not_taken_for_the_hidden_target(x):
-    twin = (square(x), TARGET)
-    script = Script(twin)
-    assert not any(script.review([twin], NOTHING).any() for _ in range(60))
+    assert np.array_equal(
+        script.review([(square(22), TARGET), (square(60), TARGET)], square(22), square(60)), square(22)
+    )
+    assert not script.events
 
 
 @pytest.mark.parametrize(
