@@ -28,7 +28,7 @@ def resolve_device(name: str | torch.device = "auto") -> torch.device:
         raise ModelError(f"the device {name} is not available to PyTorch here; use --device cpu or auto")
     if kind != "cuda":
         return torch.device(kind)
-    return torch.device(kind, int(index or os.environ.get("LOCAL_RANK", 0)) % count)
+    return torch.device(kind, int(index or os.environ.get("LOCAL_RANK", "0")) % count)
 
 
 def resolve_dtype(name: str | torch.dtype, device: torch.device) -> torch.dtype:

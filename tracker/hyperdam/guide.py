@@ -56,7 +56,7 @@ class SpectralGuide:
         return kept
 
     def _choose(self, frame: Frame, prediction: Prediction) -> Program[Prediction | None]:
-        own = self._materials.own(frame.cube, prediction.masks.any(0))
+        own = self._materials.own(frame.cube, np.logical_or.reduce(prediction.masks))
         if self._is_same_object(frame, prediction.mask):
             if self._last_purity > 0.5 > 2 * purity(prediction.mask, own):
                 self._materials.follow_target(frame.cube, core(prediction.mask), rate=1)

@@ -125,7 +125,7 @@ def core(mask: np.ndarray) -> np.ndarray:
 
 def share(part: np.ndarray, whole: np.ndarray) -> float:
     """Give the share of `whole` that `part` covers, which is 0 if there is no whole."""
-    return float(np.count_nonzero(part & whole) / max(1, np.count_nonzero(whole)))
+    return float(np.count_nonzero(part & whole) / max(1, int(np.count_nonzero(whole))))
 
 
 def _radii(distances: np.ndarray) -> np.ndarray:

@@ -63,8 +63,10 @@ class Pipeline:
 
     def step(self, frame: Frame) -> Program[Step]:
         """Decide the next frame."""
-        native_steps = [self._native.step(frame.features)] if self._native else []
-        (gated, restart_box), *others = yield from together(self._step_gated(frame), *native_steps)
+        programs: list[Program[Any]] = [self._step_gated(frame)]
+        if self._native:
+            programs.append(self._native.step(frame.features))
+        (gated, restart_box), *others = yield from together(*programs)
         native = others[0] if others else gated
         offsets = (yield from self._expansion.offsets(native)) if self._expansion else np.zeros(4)
         if restart_box is not None:

@@ -21,7 +21,7 @@ class Request(Generic[Answer]):
     @property
     def batch_key(self) -> Hashable:
         """Requests with equal keys are served together."""
-        return type(self)
+        return type(self).__qualname__
 
     @classmethod
     def serve(cls, model: SamModel, requests: Sequence[Self]) -> list[Answer]:

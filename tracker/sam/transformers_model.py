@@ -31,7 +31,7 @@ class TransformersModel(SamModel):
         heavy = nn.ModuleList([self.encoder, self.attention, network.memory_encoder])
         for module in heavy.modules():
             if isinstance(module, nn.Linear | nn.Conv2d | nn.ConvTranspose2d):
-                module.to(dtype, memory_format=torch.channels_last)
+                module.to(dtype).to(memory_format=torch.channels_last)
         if fast and has_int8(device):
             use_int8(heavy)
         nn.ModuleList([network, self.encoder, self.attention]).to(device)
