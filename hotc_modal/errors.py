@@ -1,6 +1,7 @@
 """Errors that a user can cause. Each message is one line with the file, the cause and the remedy."""
 
 import errno
+from pathlib import Path
 
 
 class HotcError(ValueError):
@@ -28,6 +29,8 @@ def describe(error: BaseException) -> str:
         place = f"{error.filename}: " if error.filename else ""
         if error.errno in (errno.ENOSPC, errno.EDQUOT):
             text = f"{place}no space left on the disk; free some and run the same command again"
+        elif error.errno == errno.EEXIST and error.filename and Path(error.filename).is_file():
+            text = f"{place}is a file, where a folder is needed; choose another name"
         else:
             text = f"{place}{error.strerror}; check the path and its permissions"
     return " ".join(line.strip() for line in text.splitlines())

@@ -94,3 +94,9 @@ def test_commands_that_open_videos_can_be_told_about_raw_mosaics(cli, tmp_path, 
     raw = ["--sensor", "nir", "--mosaic-offset", "three"]
     outcome = cli(*command.split(), tmp_path, *options.get(command, ["--out", "out"]), *raw)
     assert "--mosaic-offset is 'three'" in outcome.error
+
+
+def test_a_file_given_as_the_output_folder_is_named_and_kept(cli, tmp_path):
+    (notes := tmp_path / "notes.txt").write_text("mine")
+    assert f"{notes}: is a file, where a folder is needed" in cli("simulate", notes).error
+    assert notes.read_text() == "mine"
