@@ -15,12 +15,12 @@ import torch
 from accelerate import Accelerator, DistributedDataParallelKwargs, InitProcessGroupKwargs
 from accelerate.utils import broadcast_object_list, send_to_device
 from torch import Tensor, nn
-from torch.utils.tensorboard import SummaryWriter
 
 from hotc_modal import terminal
 from hotc_modal.errors import HotcError, ModelError, describe
 from hotc_modal.files import StrPath, exclusive
 from tracker.training.batches import Batch, Draw, StepBatches
+from tracker.training.curves import Curves
 from tracker.training.folder import CURVES_FOLDER, Progress, claim, restore_checkpoint, save_checkpoint
 from tracker.training.recipe import Recipe
 from tracker.training.weights import ModelFormat
@@ -123,7 +123,7 @@ class _Run:
         self.optimizer = torch.optim.AdamW(groups, fused=True)
         self.progress = restore_checkpoint(folder, task.model, self.optimizer)
         self.saved_step, self.saved_at = self.progress.step, time.monotonic()
-        self.curves: SummaryWriter | None = None
+        self.curves: Curves | None = None
         native = accelerator.device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
         self.mixed = recipe.precision == "bfloat16" or (recipe.precision == "auto" and native)
 
@@ -135,9 +135,7 @@ class _Run:
         with ExitStack() as stack:
             advance = stack.enter_context(terminal.progress("Training", len(steps), show))
             if steps and accelerator.is_main_process:
-                self.curves = stack.enter_context(
-                    SummaryWriter(str(self.folder / CURVES_FOLDER), purge_step=progress.step + 1, flush_secs=10)
-                )
+                self.curves = Curves(self.folder / CURVES_FOLDER, progress.step + 1)
             started = time.perf_counter()
             for batch in batches.load(steps, workers, accelerator.device):
                 progress.waiting_seconds += time.perf_counter() - started
