@@ -90,10 +90,20 @@ def pack(
 
 
 def _check_is_ours(cache: Path) -> None:
-    if cache.exists() and not (cache / MANIFEST).exists():
-        ours = ("*.h5", "sample_submis*.csv", ".*")  # What is left of a cache that lost its list.
-        if not cache.is_dir() or any(p.is_file() and not any(map(p.match, ours)) for p in cache.rglob("*")):
-            raise HotcError(f"{cache}: holds other files and is not a packed cache; give a new or empty folder")
+    if not cache.exists() or (cache / MANIFEST).exists():
+        return
+    if not cache.is_dir() or not all(_is_left_over(path) for path in cache.rglob("*") if path.is_file()):
+        raise HotcError(f"{cache}: holds other files and is not a packed cache; give a new or empty folder")
+
+
+def _is_left_over(path: Path) -> bool:
+    """Tell what is left of a cache that lost its list. Anyone's HDF5 file can have the name of a video."""
+    if path.match("sample_submis*.csv") or path.match(".*"):
+        return True
+    try:
+        return path.suffix == ".h5" and bool(Container(path))
+    except UnusableError:
+        return False
 
 
 def _plan(video: Video, path: Path, packed_from: Origin, origin: Origin) -> list[_Job]:

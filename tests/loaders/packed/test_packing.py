@@ -253,3 +253,13 @@ def test_a_newer_or_damaged_list_is_refused(root, cache, change, cause):
     before = written(cache)
     (cache / "packed.json").unlink()
     assert written(hm.pack(root, cache)) == before and len(hm.open_dataset(cache)) == 2
+
+
+def test_a_users_own_hdf5_file_is_not_taken_for_a_damaged_one(root, tmp_path, cli):
+    (own := tmp_path / "mine" / CAR_FILE).parent.mkdir(parents=True)
+    with h5py.File(own, "w") as file:
+        file["features"] = [1, 2, 3]
+    before = own.read_bytes()
+    result = cli("pack", root, tmp_path / "mine")
+    assert own.read_bytes() == before
+    assert "holds other files" in result.error
