@@ -95,6 +95,7 @@ function follow() {
 }
 
 async function download() {
+  if (isWaiting("edit")) return toast("Some changes are not saved yet. Export once they are.", true);
   toast("Exporting the reviewed frames…");
   const answer = await request(address("export"), { method: "POST" }).catch(complain);
   if (!answer) return;

@@ -47,13 +47,14 @@ export const discard = () => redraw({ unsaved: [], failure: null, clicks: [] });
 
 function refuse(error) {
   const { video, change } = state.unsaved.shift();
-  // A propagation that was asked for next would carry the uncorrected mask.
-  state.unsaved = state.unsaved.filter(({ route }) => route !== "propagate");
+  // What was asked for next would accept, or propagate, the uncorrected mask.
+  const acceptsIt = ({ video: { key }, change: next }) =>
+    key === video.key && next?.kind === "accept" && next.first <= change?.frame && change.frame <= next.last;
+  const goesBack = state.unsaved.some(acceptsIt) || (error.status === 409 && change.first === change.last);
+  state.unsaved = state.unsaved.filter((item) => item.route !== "propagate" && !acceptsIt(item));
   state.clicks = [];
   toast(change ? `Not saved: ${error.message}` : error.message, true);
-  if (error.status === 409 && video === state.video && change.first === change.last) {
-    goTo(change.frame ?? change.first ?? state.frame);
-  }
+  if (goesBack && video === state.video) goTo(change.frame ?? change.first ?? state.frame);
 }
 
 async function send({ video, route, query, change }) {

@@ -229,3 +229,23 @@ def test_playback_stops_at_a_damaged_frame_and_names_it(review, review_tree, pro
     expect(me.page.locator("#frame")).to_have_value("3")
     me.press("Enter")
     assert not any(entry.reviewed for entry in me.entries().values())
+
+
+def test_nothing_is_accepted_or_exported_ahead_of_a_correction(review, review_data, project, engine):
+    gate = threading.Event()
+    engine.encode = lambda picture: None
+    engine.segment = lambda features, **prompt: gate.wait(20) and SimpleNamespace(mask=np.zeros((96, 128), bool))
+    me = review(Desk(review_data, project, Assistant(lambda: engine)))
+    me.page.mouse.move(*me.on_screen(9, 9))
+    me.page.mouse.down()
+    me.page.mouse.move(*me.on_screen(40, 40))
+    me.page.mouse.up()
+    me.page.keyboard.press("Enter")
+    me.page.keyboard.press("Control+e")
+    early = me.page.locator("#toast").text_content()
+    gate.set()
+    expect(me.page.locator("#toast")).to_contain_text("found nothing")
+    me.settle()
+    assert not me.entries()[0].reviewed
+    assert "not saved yet" in early
+    expect(me.page.locator("#canvas")).to_have_attribute("data-frame", "0")
