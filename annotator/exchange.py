@@ -15,9 +15,9 @@ from loaders.release.annotations import IMPORTED, FrameAnnotation, VideoAnnotati
 from loaders.video import Video
 
 
-def read_project(path: StrPath, include_unreviewed: bool = False) -> Iterator[VideoAnnotations]:
+def read_project(source: StrPath | Project, include_unreviewed: bool = False) -> Iterator[VideoAnnotations]:
     """Yield each video that has any mask. A frame that nobody reviewed is unlabelled unless `include_unreviewed`."""
-    project = Project(path)
+    project = source if isinstance(source, Project) else Project(source)
     for key in project.videos():
         with project.read(key) as ledger:
             video, entries = ledger.video, ledger.entries()
@@ -52,7 +52,7 @@ def add_to_project(path: StrPath, videos: Iterable[VideoAnnotations], data: Data
         with project.write(key) as ledger:
             stored += ledger.offer(ledger.begin("import"), entries)
             ledger.flag(annotations.annotation_only, annotations.simulated, annotations.license, annotations.credit)
-            if entries:
+            if entries and len(ledger.outline()) == len(video):  # Otherwise `propose` still has frames to fill.
                 ledger.set_source(IMPORTED)
         offered, count = offered + len(entries), count + 1
     kept = f"; {offered - stored} frames reviewed there were left alone" if stored < offered else ""

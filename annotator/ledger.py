@@ -111,6 +111,8 @@ class Ledger:
         self, annotation_only: bool, simulated: bool, license: str | None = None, credit: str | None = None
     ) -> None:
         """Record what a release must say about the video. Nothing that was recorded is taken off."""
+        if credit and (known := self.video["credit"]) and known not in credit:
+            credit = known if credit in known else f"{known}; {credit}"
         self._run(
             "UPDATE videos SET annotation_only = annotation_only OR ?, simulated = simulated OR ?, "
             "license = coalesce(?, license), credit = coalesce(?, credit) WHERE key = ?",

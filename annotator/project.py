@@ -30,7 +30,10 @@ class StorageError(HotcError):
 
 
 def is_project(path: Path) -> bool:
-    """Tell a project file by SQLite's header."""
+    """Tell a project file by SQLite's header.
+
+    Closing the file drops every lock that this process has on it, so never ask while another thread uses the project.
+    """
     if not path.is_file():
         return False
     with path.open("rb") as file:
@@ -44,7 +47,7 @@ def video_key(video: Video) -> str:
 
 
 class Project:
-    """A project file. Any number of threads and processes may use one at once.
+    """A project file. Any number of threads and processes may use one at once, the threads through one object.
 
     It keeps SQLite's rollback journal, because the write-ahead log needs shared memory, which network disks lack.
     Each transaction opens the file anew, which is when NFS looks for what other machines have written.

@@ -132,7 +132,7 @@ def cancel(desk: TheDesk, seat: TheSeat, since: Revision) -> Response:
 @router.post("/export")
 def export(desk: TheDesk) -> Response:
     """Give the reviewed frames as a zipped release."""
-    reviewed = [video for video in read_project(desk.project.path) if video.labelled.any()]
+    reviewed = [video for video in read_project(desk.project) if video.labelled.any()]
     if not reviewed:
         raise HotcError("no frame has been reviewed yet; accept or correct one first")
     content = io.BytesIO()

@@ -121,3 +121,19 @@ def test_kill_9_in_the_middle_of_editing_loses_no_acknowledged_edit(project, rev
     assert all(video.mask(frame)[pixel, 0] for frame, pixel in acknowledged)
     with closing(sqlite3.connect(project.path)) as database:
         assert database.execute("PRAGMA integrity_check").fetchone() == ("ok",)
+
+
+def test_a_second_import_keeps_the_first_ones_credit(project, review_data):
+    video = annotations_of(review_data[0])
+    for credit in ("One lab", "Another lab", "One lab", None):
+        add_to_project(project.path, [replace(video, credit=credit)], review_data)
+    assert project.videos()[video_key(review_data[0])]["credit"] == "One lab; Another lab"
+
+
+def test_exporting_during_a_save_keeps_other_processes_locked_out(tab, project):
+    tab.paint(1)
+    write = "import sqlite3, sys; sqlite3.connect(sys.argv[1], 0).execute('BEGIN IMMEDIATE')"
+    with project.write(tab.key):
+        assert tab.post("export").is_success
+        other = subprocess.run([sys.executable, "-c", write, project.path], capture_output=True, text=True)
+    assert "database is locked" in other.stderr

@@ -3,12 +3,15 @@ import shutil
 import subprocess
 import sys
 import time
+from dataclasses import replace
 
 import pytest
 
 import hotc_modal as hm
-from annotator.exchange import read_project
+from annotator.exchange import add_to_project, read_project
 from annotator.project import Project
+from loaders.formats.imagery import annotations_of
+from loaders.release.annotations import FrameAnnotation
 
 
 @pytest.fixture
@@ -69,3 +72,12 @@ def test_two_processes_fill_one_project_as_one_would(propose, review_tree, tiny_
     assert proposed(tmp_path / "shared.hotc") == proposed(tmp_path / "alone.hotc")
     with Project(tmp_path / "shared.hotc").read(f"training/{hm.open_dataset(review_tree)[0].name}") as ledger:
         assert len(ledger.history(0)) == 1
+
+
+def test_frames_that_an_import_left_unlabelled_are_proposed(propose, review_data, tmp_path):
+    whole = annotations_of(review_data[0])
+    part = replace(whole, frames=[*whole.frames[:2], *[FrameAnnotation()] * 6])
+    add_to_project(tmp_path / "p.hotc", [part], review_data)
+    assert propose("--videos", whole.name).status == 0
+    found = proposed(tmp_path / "p.hotc")[whole.name]
+    assert found[:2] == [frame.mask for frame in whole.frames[:2]] and None not in found
