@@ -1,6 +1,7 @@
 """Fetching datasets from the Hugging Face Hub, and publishing releases there."""
 
 import re
+import textwrap
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -98,6 +99,9 @@ def _reported(source: StrPath) -> Iterator[None]:
         remedy = "run `hf auth login` with a token that allows this" if status in (401, 403) else "try again later"
         raise DataError(f"{source}: the Hub answered {status} {error.server_message or ''}; {remedy}") from None
     except Exception as error:
+        if isinstance(error.__cause__, errors.BadRequestError):  # A refused card comes as a plain ValueError.
+            cause = textwrap.shorten(str(error), 200)
+            raise DataError(f"{source}: {cause}; correct {CARD}, or export again with another --license") from None
         # The library passes on the errors of its HTTP client, which is another package from one version to the next.
         is_network = type(error).__module__.startswith("httpx")
         if not (is_network or isinstance(error, errors.LocalEntryNotFoundError | errors.OfflineModeIsEnabled)):

@@ -44,6 +44,8 @@ class Handler(BaseHTTPRequestHandler):
         if self.command == "POST" and self.headers.get("Authorization") != f"Bearer {hub.token}":
             return self.send({"error": "Read-only token"}, 403)
         if path == "/api/validate-yaml":
+            if re.search(r'^license: "[^"]* ', json.loads(body)["content"], re.MULTILINE):
+                return self.send({"errors": [{"message": '"license" must be one of [mit, cc-by-4.0]'}]}, 400)
             return self.send({})
         if path == "/api/repos/create":
             return self.create(json.loads(body))

@@ -87,3 +87,9 @@ def test_addresses_are_read_as_people_copy_them():
     assert parse_address("lab/masks@refs/pr/3") == ("lab/masks", "refs/pr/3")
     assert parse_address("https://huggingface.co/datasets/lab/masks/tree/v1.0/") == ("lab/masks", "v1.0")
     assert [parse_address(path) for path in ("./masks", "/lab/masks", "a/b/c", "~/masks", "a/b/tree/c")] == [None] * 5
+
+
+def test_a_licence_that_the_hub_does_not_know_is_one_line(hub, cli):
+    hm.write_annotations(varied(), "first")
+    error = cli("export", "first", "second", "--license", "CC BY 4.0", "--publish", "lab/masks").error
+    assert '"license" must be one of' in error and "--license" in error
