@@ -48,11 +48,12 @@ def _band_limits(video: Video) -> np.ndarray:
 def _likeness(values: np.ndarray, spectrum: Sequence[float]) -> np.ndarray:
     if len(spectrum) != values.shape[-1] or not np.isfinite(spectrum).all():
         raise HotcError(f"a spectrum of this video is {values.shape[-1]} numbers")
-    # `spectra.similarity` as float32 matrix products, which is what lets this view keep up with playback.
-    bands = len(spectrum)
-    centred = values.reshape(-1, bands).astype(np.float32) @ (np.eye(bands, dtype=np.float32) - 1 / bands)
-    lengths = np.sqrt(np.einsum("pb,pb->p", centred, centred))
-    cosines = centred @ spectra.signature(spectrum).astype(np.float32) / np.maximum(lengths, 0.1)
+    # `spectra.similarity` from three float32 sums, which is what lets this view keep up with playback. They avoid
+    # BLAS, whose threads would spin on the cores that the browser needs.
+    pixels = values.reshape(-1, len(spectrum)).astype(np.float32)
+    squares = np.einsum("pb,pb->p", pixels, pixels) - np.einsum("pb->p", pixels) ** 2 / len(spectrum)
+    products = np.einsum("pb,b->p", pixels, spectra.signature(spectrum).astype(np.float32))
+    cosines = products / np.sqrt(np.maximum(squares, 0.01))
     # Cosines crowd near 1, so the colours follow the angle, which spreads them out.
     angle = np.arccos(cosines.clip(0, 1)).reshape(values.shape[:2])
     return cv2.applyColorMap((255 * (1 - angle / (np.pi / 2)) ** 2).astype(np.uint8), cv2.COLORMAP_INFERNO)
