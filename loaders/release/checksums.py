@@ -47,7 +47,8 @@ def misalignments(
     if len(checksums) != len(video):
         yield f"{video.name} has {len(video)} frames, but its annotations have {len(checksums)}; {remedy}"
     elif size != (video.width, video.height):
-        yield f"{video.name} is {video.width}x{video.height}, but its masks are {size[0]}x{size[1]}; {remedy}"
+        sizes = f"{video.name} is {video.width}x{video.height}, but its masks are {size[0]}x{size[1]}"
+        yield f"{sizes}; {remedy}, with any --sensor and --mosaic-offset that it was opened with"
     else:
         if frames is None:
             known = [index for index, checksum in enumerate(checksums) if checksum]
