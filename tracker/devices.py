@@ -44,3 +44,8 @@ def resolve_dtype(name: str | torch.dtype, device: torch.device) -> torch.dtype:
 def dtype_name(dtype: str | torch.dtype) -> str:
     """Spell a type as the command line does."""
     return str(dtype).removeprefix("torch.")
+
+
+def runs_tuned(device: torch.device) -> bool:
+    """Tell whether to use CUDA graphs and compiling, which `HOTC_MODAL_EAGER=1` turns off."""
+    return device.type == "cuda" and os.environ.get("HOTC_MODAL_EAGER", "0") in ("", "0")

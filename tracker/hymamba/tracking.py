@@ -1,7 +1,6 @@
 """HyMamba as a `Tracker`: several videos in a batch, or one frame at a time."""
 
 import hashlib
-import os
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -17,7 +16,7 @@ from hotc_modal.errors import DataError, HotcError, ModelError
 from hotc_modal.files import StrPath
 from hotc_modal.sensors import Sensor
 from tracker.base import VIDEO_ERRORS, Advance, Job, Tracker
-from tracker.devices import dtype_name, resolve_device, resolve_dtype
+from tracker.devices import dtype_name, resolve_device, resolve_dtype, runs_tuned
 from tracker.hymamba.config import FALSE_COLOR
 from tracker.hymamba.crops import Picture
 from tracker.hymamba.follower import Follower, Sighting, Target
@@ -84,7 +83,7 @@ class HyMambaTracker(Tracker):
     @classmethod
     def of(cls, network: HyMamba, dtype: torch.dtype, batch_size: int | None = None, fast: bool = False) -> Self:
         """Take `network` over, with the fast paths of its device."""
-        graphs = network.encoder.text_token.is_cuda and os.environ.get("HOTC_MODAL_EAGER", "0") in ("", "0")
+        graphs = runs_tuned(network.encoder.text_token.device)
         narrow_weights(network, dtype)
         return cls(Follower(network, dtype, graphs, compiled=fast), batch_size)
 

@@ -1,7 +1,6 @@
 """Finding a SAM checkpoint and loading every one of its weights."""
 
 import errno
-import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
@@ -17,7 +16,7 @@ from safetensors import SafetensorError
 
 from hotc_modal.errors import ModelError
 from hotc_modal.files import StrPath
-from tracker.devices import resolve_device, resolve_dtype
+from tracker.devices import resolve_device, resolve_dtype, runs_tuned
 from tracker.sam.engine import Engine
 from tracker.sam.meta_checkpoint import meta_config, read_meta_weights
 from tracker.sam.model import SAM2, SAM3, Family, Stock
@@ -45,8 +44,7 @@ def load_engine(
     precision = resolve_dtype(dtype, target)
     path = Path(model or DEFAULT_MODEL).expanduser()
     name = str(path.resolve()) if path.exists() else str(model or DEFAULT_MODEL)
-    is_tuned = target.type == "cuda" and os.environ.get("HOTC_MODAL_EAGER", "0") in ("", "0")
-    kind = TunedModel if is_tuned else TransformersModel
+    kind = TunedModel if runs_tuned(target) else TransformersModel
     try:
         return Engine(kind(load_network(name, resolution), name, target, precision, fast), batch_size)
     except torch.OutOfMemoryError:
