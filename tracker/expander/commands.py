@@ -1,7 +1,6 @@
 """`hotc-modal train expander`, `train builtin-expander` and `expanders`."""
 
 import json
-import os
 from pathlib import Path
 from typing import Annotated
 
@@ -16,6 +15,7 @@ from loaders.options import (
     open_from_options,
 )
 from tracker.options import DeviceOption, DtypeOption, ModelOption, ResolutionOption
+from tracker.training.command_line import SamplesOption, TrainingDeviceOption, ValidationShareOption, report
 
 OutOption = Annotated[Path, Option(help="The head's folder. The same command resumes the run in it.")]
 StepsOption = Annotated[int | None, Option(min=1, help="Stretch the schedule to this many steps.")]
@@ -35,16 +35,14 @@ def train(
     sensor: SensorOption = None,
     mosaic_offset: MosaicOffsetOption = None,
     annotations: AnnotationsOption = None,
-    validation_share: Annotated[
-        float, Option(help="The share held out to choose the weights and the threshold; 0 keeps the last.")
-    ] = 0.2,
+    validation_share: ValidationShareOption = 0.2,
     least_threshold: Annotated[float, Option(help="The lowest confidence threshold to choose.")] = 0.3,
     steps: StepsOption = None,
-    batch_size: Annotated[int | None, Option(help="Samples in a step, over all processes.")] = None,
+    batch_size: SamplesOption = None,
     learning_rate: float | None = None,
     precision: Annotated[str, Option(help="The head's: auto, float32 or bfloat16.")] = "auto",
     seed: int = 0,
-    device: Annotated[str, Option(help="auto, cpu, cuda or mps.")] = "auto",
+    device: TrainingDeviceOption = "auto",
     dtype: DtypeOption = "auto",
     workers: Annotated[int | None, Option(help="Processes that read the cache. Default: up to 8 for a GPU.")] = None,
 ) -> None:
@@ -73,7 +71,7 @@ def train(
         dtype=dtype,
         workers=workers,
     )
-    _report(out, result.summary())
+    report(out, result.summary())
 
 
 def train_builtin(
@@ -84,7 +82,7 @@ def train_builtin(
     """Rebuild the builtin expander, from simulated masks alone."""
     from tracker.expander import rebuilding
 
-    _report(out, rebuilding.train_builtin(out, sequences, steps).summary())
+    report(out, rebuilding.train_builtin(out, sequences, steps).summary())
 
 
 def compare(
@@ -123,8 +121,3 @@ def compare(
     print(table)
     counts = "{videos} videos, {frames} frames: {hidden} partly hidden, {clear} unoccluded.".format(**result["counts"])
     print(counts + (" Simulated." if any(video.simulated for video in data) else ""))
-
-
-def _report(out: Path, summary: str) -> None:
-    if os.environ.get("RANK", "0") == "0":
-        print(f"{out}: {summary}")

@@ -1,6 +1,5 @@
 """`hotc-modal train hymamba`."""
 
-import os
 from pathlib import Path
 from typing import Annotated
 
@@ -16,6 +15,7 @@ from loaders.options import (
     VideosOption,
     open_from_options,
 )
+from tracker.training.command_line import SamplesOption, TrainingDeviceOption, ValidationShareOption, report
 
 
 def command(
@@ -32,15 +32,13 @@ def command(
     sensor: SensorOption = None,
     mosaic_offset: MosaicOffsetOption = None,
     annotations: AnnotationsOption = None,
-    validation_share: Annotated[
-        float, Option(help="The share held out to choose the best weights; 0 keeps the last.")
-    ] = 0.1,
+    validation_share: ValidationShareOption = 0.1,
     steps: Annotated[int | None, Option(help="Stretch the preset's schedule to this many steps.")] = None,
-    batch_size: Annotated[int | None, Option(help="Samples in a step, over all processes.")] = None,
+    batch_size: SamplesOption = None,
     learning_rate: float | None = None,
     precision: Annotated[str, Option(help="auto, float32 or bfloat16.")] = "auto",
     seed: int = 0,
-    device: Annotated[str, Option(help="auto, cpu, cuda or mps.")] = "auto",
+    device: TrainingDeviceOption = "auto",
     workers: Annotated[int | None, Option(help="Processes that cut crops. Default: up to 8 for a GPU.")] = None,
 ) -> None:
     """Train HyMamba, by default with the paper's recipe on a frozen SUTrack-B224."""
@@ -71,5 +69,4 @@ def command(
         device=device,
         workers=workers,
     )
-    if os.environ.get("RANK", "0") == "0":
-        print(f"{out}: {result.summary()}")
+    report(out, result.summary())
