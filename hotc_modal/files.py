@@ -17,6 +17,11 @@ _SCRATCH = ".partial-" + "[0-9a-f]" * 32 + "*"
 _IN_USE = ".writing"
 
 
+def user_cache(name: str) -> Path:
+    """Give our folder of this name in the user's cache. It may not exist yet."""
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "hotc-modal" / name
+
+
 @contextmanager
 def atomic_path(path: Path) -> Iterator[Path]:
     """Yield a hidden scratch path, with the same suffix, that replaces `path` once the block has finished."""

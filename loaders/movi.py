@@ -16,7 +16,7 @@ import numpy as np
 
 from hotc_modal import boxes, terminal
 from hotc_modal.errors import DataError
-from hotc_modal.files import atomic_path
+from hotc_modal.files import atomic_path, user_cache
 from loaders.images import decode_mask, decode_picture, image_size
 from loaders.places import MAX_FILE_BYTES, Place
 from loaders.video import Imagery, Labels, Video
@@ -65,8 +65,7 @@ def _small_copy(archive: Path) -> Path:
     """Gzip cannot seek, so an archive is read once and its pictures and masks are kept as a zip in the user's cache."""
     status = archive.stat()
     identity = repr((_COPY_VERSION, archive.name, status.st_size, status.st_mtime_ns))
-    home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    copy = home / "hotc-modal" / "movi" / f"{hashlib.sha256(identity.encode()).hexdigest()[:32]}.zip"
+    copy = user_cache("movi") / f"{hashlib.sha256(identity.encode()).hexdigest()[:32]}.zip"
     if copy.exists():
         return copy
     try:

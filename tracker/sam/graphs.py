@@ -12,6 +12,8 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
+from hotc_modal.files import user_cache
+
 Inputs = Sequence[Tensor | None]
 Operation = Callable[..., Sequence[Tensor]]
 
@@ -110,9 +112,8 @@ def keep_compiled_kernels() -> None:
     """Move PyTorch's cache out of the temporary folder, which a restart empties, unless the user has placed it."""
     # PyTorch sets this variable itself, to a folder named like this.
     if Path(os.environ.get("TORCHINDUCTOR_CACHE_DIR", "torchinductor_")).name.startswith("torchinductor_"):
-        caches = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
         with suppress(OSError):  # A cluster's home folder may be read-only.
-            (folder := caches / "hotc-modal" / "kernels").mkdir(parents=True, exist_ok=True)
+            (folder := user_cache("kernels")).mkdir(parents=True, exist_ok=True)
             if os.access(folder, os.W_OK):
                 os.environ["TORCHINDUCTOR_CACHE_DIR"] = str(folder)
 
