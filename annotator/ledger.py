@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from annotator.measures import MEASURES
-from annotator.records import Drawing, Entry, Status, now
+from annotator.records import Drawing, Entry, Status, joined, now
 from hotc_modal.errors import HotcError
 
 _PRESENT = "FROM frames f JOIN entries e ON e.id = f.entry JOIN masks m ON m.id = e.mask WHERE f.video = ?"
@@ -111,12 +111,11 @@ class Ledger:
         self, annotation_only: bool, simulated: bool, license: str | None = None, credit: str | None = None
     ) -> None:
         """Record what a release must say about the video. Nothing that was recorded is taken off."""
-        if credit and (known := self.video["credit"]) and known not in credit:
-            credit = known if credit in known else f"{known}; {credit}"
+        terms = joined(self.video["license"], license), joined(self.video["credit"], credit)
         self._run(
             "UPDATE videos SET annotation_only = annotation_only OR ?, simulated = simulated OR ?, "
-            "license = coalesce(?, license), credit = coalesce(?, credit) WHERE key = ?",
-            (annotation_only, simulated, license, credit, self._key),
+            "license = ?, credit = ? WHERE key = ?",
+            (annotation_only, simulated, *terms, self._key),
         )
 
     def next_step(self, reviewer: str, redo: bool) -> dict[str, Any] | None:

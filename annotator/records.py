@@ -16,6 +16,12 @@ def now() -> str:
     return datetime.now(UTC).isoformat(timespec="seconds")
 
 
+def joined(*terms: str | None) -> str | None:
+    """Give licences, or credits, as one text that has each of them once."""
+    parts = (part for text in terms if text for part in text.split("; "))
+    return "; ".join(dict.fromkeys(parts)) or None
+
+
 class Status(StrEnum):
     """How far a frame's mask has come. Nothing automatic ever replaces an accepted or edited one."""
 

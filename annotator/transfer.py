@@ -7,6 +7,7 @@ from pathlib import Path
 
 from annotator.exchange import project_root, read_project
 from annotator.project import is_project
+from annotator.records import joined
 from hotc_modal.errors import HotcError, NotFoundError
 from hotc_modal.names import split_name
 from hotc_modal.sensors import Sensor
@@ -69,12 +70,10 @@ def with_terms(
     unmet = set(barred)
     for video in videos:
         unmet -= {video.split}
-        credits = [video.credit] if video.credit else []
-        credits += [credit] if credit and credit not in (video.credit or "") else []
         changes = {
             "annotation_only": video.annotation_only or video.split in barred,
             "license": (license and license.lower()) or video.license,
-            "credit": "; ".join(credits) or None,
+            "credit": joined(video.credit, credit),
         }
         yield replace(video, **changes) if barred or license or credit else video  # type: ignore[arg-type]
     if unmet:

@@ -123,11 +123,12 @@ def test_kill_9_in_the_middle_of_editing_loses_no_acknowledged_edit(project, rev
         assert database.execute("PRAGMA integrity_check").fetchone() == ("ok",)
 
 
-def test_a_second_import_keeps_the_first_ones_credit(project, review_data):
+def test_a_second_import_keeps_the_first_ones_licence_and_credit(project, review_data):
     video = annotations_of(review_data[0])
-    for credit in ("One lab", "Another lab", "One lab", None):
-        add_to_project(project.path, [replace(video, credit=credit)], review_data)
-    assert project.videos()[video_key(review_data[0])]["credit"] == "One lab; Another lab"
+    for license, credit in [("cc-by-4.0", "Li"), ("mit", "Lin"), ("cc-by-4.0", "Li; L"), (None, None)]:
+        add_to_project(project.path, [replace(video, license=license, credit=credit)], review_data)
+    found = next(read_project(project.path))
+    assert (found.license, found.credit) == ("cc-by-4.0; mit", "Li; Lin; L")
 
 
 def test_exporting_during_a_save_keeps_other_processes_locked_out(tab, project):
