@@ -10,8 +10,11 @@ import numpy as np
 from annotator.measures import MEASURES
 from annotator.records import Drawing, Entry, Status, joined, now
 from hotc_modal.errors import HotcError
+from loaders.release.annotations import IMPORTED
 
 _PRESENT = "FROM frames f JOIN entries e ON e.id = f.entry JOIN masks m ON m.id = e.mask WHERE f.video = ?"
+# Reopening a frame keeps its mask, so only the frame's history tells that a person drew it.
+_DRAWN = "SELECT 1 FROM entries d WHERE d.video = e.video AND d.frame = e.frame AND d.mask = m.id AND status = 'edited'"
 
 
 class StaleError(HotcError):
@@ -30,7 +33,8 @@ class Ledger:
     def entries(self, first: int = 0, last: int | None = None, since: int = -1) -> dict[int, Entry]:
         """Give the present entry of each frame from `first` to `last` that changed after revision `since`."""
         rows = self._run(
-            f"SELECT e.*, m.* {_PRESENT} AND f.frame BETWEEN ? AND ? AND f.revision > ? ORDER BY f.frame",
+            f"SELECT e.*, m.*, e.replaces IS NOT NULL AND EXISTS ({_DRAWN}) AS drawn "
+            f"{_PRESENT} AND f.frame BETWEEN ? AND ? AND f.revision > ? ORDER BY f.frame",
             (self._key, first, self.video["frames"] if last is None else last, since),
         )
         return {row["frame"]: self._entry(row) for row in rows}
@@ -157,7 +161,7 @@ class Ledger:
             row["model"],
             row["score"],
             row["checksum"],
-            row["origin"],
+            IMPORTED if row["drawn"] else row["origin"],
             json.loads(row["extras"]),
         )
         return Entry(row["frame"], drawing, Status(row["status"]), row["reviewer"], row["time"])

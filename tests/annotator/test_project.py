@@ -138,3 +138,19 @@ def test_exporting_during_a_save_keeps_other_processes_locked_out(tab, project):
         assert tab.post("export").is_success
         other = subprocess.run([sys.executable, "-c", write, project.path], capture_output=True, text=True)
     assert "database is locked" in other.stderr
+
+
+def test_a_reopened_drawing_is_not_exported_as_a_models(tab, project, review_data):
+    video = annotations_of(review_data[0])
+    frames = [frame._replace(status="model-labelled") for frame in video.frames]
+    add_to_project(project.path, [replace(video, frames=frames)], review_data)
+    tab.seen = tab.changes()["revision"]
+    tab.paint(0)
+    tab.paint(1)
+    tab.rewind()
+    for kind in ("accept", "reopen", "accept", "reopen"):
+        tab.edit(kind, first=0, last=1)
+    assert [frame.status for frame in next(read_project(project.path, True)).frames[:2]] == [
+        "imported",
+        "model-labelled",
+    ]
