@@ -15,7 +15,7 @@ from loaders.options import (
     open_from_options,
 )
 from tracker.options import DeviceOption, DtypeOption, ModelOption, ResolutionOption
-from tracker.training.command_line import SamplesOption, TrainingDeviceOption, ValidationShareOption, report
+from tracker.training.command_line import SamplesOption, ValidationShareOption, report
 
 OutOption = Annotated[Path, Option(help="The head's folder. The same command resumes the run in it.")]
 StepsOption = Annotated[int | None, Option(min=1, help="Stretch the schedule to this many steps.")]
@@ -42,7 +42,7 @@ def train(
     learning_rate: float | None = None,
     precision: Annotated[str, Option(help="The head's: auto, float32 or bfloat16.")] = "auto",
     seed: int = 0,
-    device: TrainingDeviceOption = "auto",
+    device: DeviceOption = "auto",
     dtype: DtypeOption = "auto",
     workers: Annotated[int | None, Option(help="Processes that read the cache. Default: up to 8 for a GPU.")] = None,
 ) -> None:

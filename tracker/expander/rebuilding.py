@@ -16,7 +16,8 @@ from tracker.expander.recordings import Recording
 from tracker.expander.samples import Sampler, loss
 from tracker.expander.validation import validate
 from tracker.training.folder import Progress
-from tracker.training.loop import Task, fit, seeded
+from tracker.training.loop import Task, check_start, fit, seeded
+from tracker.training.processes import Processes
 
 _FRAMES = 64
 _LEAST_THRESHOLD = 0.7  # Simulated sequences would choose a lower one, which expands a real dancer.
@@ -41,8 +42,9 @@ def rehearse(seed: int, index: int) -> Recording:
 def train_builtin(out: StrPath, videos: int, steps: int | None = None, progress: bool = True) -> Progress:
     """Train a geometry-only head into `out` on so many simulated sequences."""
     config, recipe = PRESETS["geometry"]
-    recipe = recipe if steps is None else recipe.stretched(steps)
+    recipe = recipe.changed(steps)
     recipe = replace(recipe, validate_every=recipe.steps)  # Data is plentiful, so the last step is the best.
+    check_start(recipe, out, Processes("cpu"), workers=0)
     recordings = []
     with terminal.progress("Simulating", videos, progress) as advance:
         for index in range(videos):

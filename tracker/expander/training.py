@@ -2,9 +2,8 @@
 
 import gc
 import hashlib
-import os
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -23,9 +22,8 @@ from tracker.expander.samples import Sampler, loss
 from tracker.expander.validation import validate
 from tracker.sam.loading import load_engine
 from tracker.training.folder import Progress
-from tracker.training.loop import Task, fit, seeded, start_accelerator
-
-MOST_WORKERS = 8
+from tracker.training.loop import Task, check_start, fit, seeded
+from tracker.training.processes import Processes
 
 
 def train_expander(
@@ -60,29 +58,25 @@ def train_expander(
     """
     if preset not in PRESETS:
         raise HotcError(f"unknown preset {preset!r}; use one of {', '.join(PRESETS)}")
-    if workers is not None and workers < 0:
-        raise HotcError(f"workers is {workers}; give 0 or more")
     if not 0 <= least_threshold < 1:
         raise HotcError(f"the least threshold is {least_threshold}; give a confidence from 0 to below 1")
     config, recipe = PRESETS[preset]
-    given: dict[str, Any] = {"batch_size": batch_size, "learning_rate": learning_rate, "precision": precision}
-    recipe = recipe if steps is None else recipe.stretched(steps)
-    recipe = replace(recipe, seed=seed, **{name: value for name, value in given.items() if value is not None})
-    accelerator = start_accelerator(device)
-    speaks = progress and accelerator.is_main_process
+    recipe = recipe.changed(steps, batch_size=batch_size, learning_rate=learning_rate, precision=precision, seed=seed)
+    check_start(recipe, out, processes := Processes(device), workers)
+    speaks = progress and processes.is_first
     training, held = _divide(data, validation, speaks)
     with seeded(seed):
         head = Head(config)
     trained_on = None if start is None else _start_from(head, start, preset)
     head.threshold.clamp_(min=least_threshold)
 
-    engine = load_engine(model, resolution=resolution, device=accelerator.device, dtype=dtype)
+    engine = load_engine(model, resolution=resolution, device=processes.device, dtype=dtype)
     check_sam(start or "", trained_on, engine)
     store = Cache(Path(out) / "cache" if cache is None else Path(cache), engine)
     # Runs of neighbours, because the objects of one MOVi scene share their files.
-    videos, count, rank = [*training, *held], accelerator.num_processes, accelerator.process_index
+    videos, count, rank = [*training, *held], processes.count, processes.rank
     store.fill(videos[len(videos) * rank // count : len(videos) * (rank + 1) // count], speaks)
-    accelerator.wait_for_everyone()
+    processes.wait()
     learned, scored, sam = store.recordings(training), store.recordings(held), sam_identity(engine)
     del store, engine  # SAM's memory is the head's from here on.
     gc.collect()  # Compiled layers refer back to their model.
@@ -94,9 +88,6 @@ def train_expander(
         "validation_data": _digest(scored),
         "start": None if start is None else weights_digest(head),
     }
-    if workers is None:
-        # On a CPU the network needs every core, and is far slower than reading crops.
-        workers = 0 if accelerator.device.type == "cpu" else min(MOST_WORKERS, os.cpu_count() or 1)
     stored = {"head": asdict(config), "sam": sam if config.blocks else None}
     check = partial(validate, scored, least=least_threshold) if scored else None
     task = Task(head, FORMAT, stored, Sampler(learned, config.blocks > 0), loss, check, identity)

@@ -15,7 +15,8 @@ from loaders.options import (
     VideosOption,
     open_from_options,
 )
-from tracker.training.command_line import SamplesOption, TrainingDeviceOption, ValidationShareOption, report
+from tracker.options import DeviceOption
+from tracker.training.command_line import SamplesOption, ValidationShareOption, report
 
 
 def command(
@@ -38,7 +39,7 @@ def command(
     learning_rate: float | None = None,
     precision: Annotated[str, Option(help="auto, float32 or bfloat16.")] = "auto",
     seed: int = 0,
-    device: TrainingDeviceOption = "auto",
+    device: DeviceOption = "auto",
     workers: Annotated[int | None, Option(help="Processes that cut crops. Default: up to 8 for a GPU.")] = None,
 ) -> None:
     """Train HyMamba, by default with the paper's recipe on a frozen SUTrack-B224."""

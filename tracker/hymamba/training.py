@@ -1,7 +1,6 @@
 """Training HyMamba from the dataset API, on the shared loop."""
 
 import hashlib
-import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, replace
 from functools import partial
@@ -22,9 +21,8 @@ from tracker.hymamba.samples import Sampler, Source
 from tracker.hymamba.sutrack import find_checkpoint, load_checkpoint
 from tracker.hymamba.tracking import HyMambaTracker
 from tracker.training.folder import Progress
-from tracker.training.loop import Task, fit, seeded, start_accelerator
-
-MOST_WORKERS = 8
+from tracker.training.loop import Task, check_start, fit, seeded
+from tracker.training.processes import Processes
 
 
 def train_hymamba(
@@ -55,18 +53,12 @@ def train_hymamba(
     """
     if preset not in PRESETS:
         raise HotcError(f"unknown preset {preset!r}; use one of {', '.join(PRESETS)}")
-    if workers is not None and workers < 0:
-        raise HotcError(f"workers is {workers}; give 0 or more")
     chosen = PRESETS[preset]
     config, base = chosen.config.changed(settings or {}), base or chosen.base
-    given: dict[str, Any] = {
-        "batch_size": batch_size,
-        "learning_rate": learning_rate,
-        "precision": precision,
-        "seed": seed,
-    }
-    recipe = chosen.recipe if steps is None else chosen.recipe.stretched(steps)
-    recipe = replace(recipe, **{name: value for name, value in given.items() if value is not None})
+    recipe = chosen.recipe.changed(
+        steps, batch_size=batch_size, learning_rate=learning_rate, precision=precision, seed=seed
+    )
+    check_start(recipe, out, Processes(device), workers)
 
     training, held = _divide(data, validation, config)
     if config.reads_cubes:
@@ -87,9 +79,6 @@ def train_hymamba(
             model.freeze_base()
     if not any(parameter.requires_grad for parameter in model.parameters()):
         raise HotcError("without ASD and SSI only the base is left to train; add --train-base")
-    if workers is None:
-        # On a CPU the network needs every core, and is far slower than cutting crops.
-        workers = 0 if start_accelerator(device).device.type == "cpu" else min(MOST_WORKERS, os.cpu_count() or 1)
     validate = partial(_validate, held) if held else None
     task = Task(model, FORMAT, asdict(config), Sampler(training, config), clip_loss, validate, identity)
     return fit(task, recipe, out, device=device, workers=workers, progress=progress)

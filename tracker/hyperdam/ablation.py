@@ -14,6 +14,7 @@ from tracker.base import Job
 from tracker.hyperdam.passes import track_video
 from tracker.hyperdam.settings import Settings
 from tracker.hyperdam.tracking import SamTracker
+from tracker.resuming import differences
 from tracker.scoring.bootstrap import paired_bootstrap
 from tracker.scoring.evaluation import evaluate
 
@@ -74,10 +75,8 @@ def _check_settings(out: Path, settings: dict[str, object], jobs: Sequence[Job],
     inputs = {job.video.name: [job.video.imagery.fingerprint(), *job.box.tolist()] for job in jobs}
     if path.exists():
         stored = read_versioned(path, _FORMAT, _VERSION)
-        if changed := [key for key, value in settings.items() if stored.get("settings", {}).get(key) != value]:
-            raise HotcError(
-                f"{out}: was made with another {changed[0]}; use the same settings, or choose another --out"
-            )
+        for name, _, _ in differences(stored.get("settings", {}), settings):
+            raise HotcError(f"{out}: was made with another {name}; use the same settings, or choose another --out")
         if changed := [name for name, given in inputs.items() if stored.get("inputs", {}).get(name, given) != given]:
             raise DataError(f"{out}: was made from other frames or another box of {changed[0]}; choose another --out")
         inputs = stored.get("inputs", {}) | inputs

@@ -46,10 +46,13 @@ class Run(Mapping[str, Track]):
         self.folder = folder
 
     def __iter__(self) -> Iterator[str]:
-        return iter(sorted(path.stem for path in (self.folder / "records").glob("*.json") if path.stem in self))
+        return iter(sorted(self._names()))
 
     def __len__(self) -> int:
-        return sum(1 for _ in self)
+        return sum(1 for _ in self._names())
+
+    def __bool__(self) -> bool:
+        return any(self._names())
 
     def __contains__(self, name: object) -> bool:
         return isinstance(name, str) and _is_file_name(name) and all(path.is_file() for path in self._paths(name)[:2])
@@ -92,6 +95,12 @@ class Run(Mapping[str, Track]):
         if len(rows) != frames:
             raise DataError(f"{path}: {len(rows)} boxes for {frames} frames; delete it, and track the video again")
         return rows
+
+    def _names(self) -> Iterator[str]:
+        """Yield lazily, since `track` asks after every video whether there is any."""
+        with suppress(FileNotFoundError, NotADirectoryError), os.scandir(self.folder / "records") as entries:
+            names = (entry.name.removesuffix(".json") for entry in entries if entry.name.endswith(".json"))
+            yield from (name for name in names if name in self)
 
     def _paths(self, name: str) -> list[Path]:
         """Give the box file, whose presence marks a video as finished, and then the files written before it."""

@@ -2,13 +2,13 @@
 
 import hashlib
 import json
-from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 from hotc_modal.errors import DataError, HotcError
 from tracker.base import Tracker
+from tracker.resuming import differences
 from tracker.runs.folder import CLAIMS_FOLDER, SETTINGS_FILE, SUBMISSION_FILE, SUMMARY_FILE, RunWriter, write_document
 from tracker.runs.sharing import any_claimed
 
@@ -83,7 +83,7 @@ class SettingsGuard:
 
     def adopt(self, tracker: Tracker) -> None:
         """Write the settings into a folder that has no results yet, or else check them against it."""
-        self._settings = json.loads(json.dumps(tracker.settings()))
+        self._settings = tracker.settings()
         self.check_options()
         if not (self._path.exists() and self._is_in_use()):
             content = {"options": self._options, "files": self._files, "settings": self._settings}
@@ -93,27 +93,17 @@ class SettingsGuard:
     def check_settings(self) -> None:
         """Refuse a folder whose results came from other settings than the loaded tracker's."""
         self.check_options()
-        for name, stored, current in _differences(self._run.settings, self._settings):
-            if name == "model" and "weights" in self._settings:  # The weights tell, wherever they are stored now.
-                continue
+        for name, stored, current in differences(self._run.settings, self._settings):
             raise self._mixed(f"{name} {json.dumps(stored)}", f"{name} {json.dumps(current)}")
 
     def _is_in_use(self) -> bool:
-        return next(iter(self._run), None) is not None or any_claimed(self._run.folder / CLAIMS_FOLDER)
+        return bool(self._run) or any_claimed(self._run.folder / CLAIMS_FOLDER)
 
     def _mixed(self, stored: str, current: str) -> HotcError:
         return HotcError(
             f"{self._run.folder}: was tracked with {stored}, but this run has {current}; "
             "use the same settings, or choose another --out"
         )
-
-
-def _differences(stored: Any, current: Any, name: str = "") -> Iterator[tuple[str, Any, Any]]:
-    if isinstance(stored, Mapping) and isinstance(current, Mapping):
-        for key in {**stored, **current}:
-            yield from _differences(stored.get(key), current.get(key), f"{name}.{key}" if name else key)
-    elif stored != current:
-        yield name, stored, current
 
 
 def _as_typed(option: str, value: object) -> str:

@@ -1,7 +1,7 @@
 """The training folder: the settings it belongs to, and the checkpoint that a run resumes from."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,7 @@ from torch import nn
 
 from hotc_modal.errors import HotcError
 from hotc_modal.files import check_version, read_versioned, write_versioned
+from tracker.resuming import differences
 from tracker.training.weights import CONFIG_FILE, WEIGHTS_FILE, assign_weights, read_tensors, write_tensors
 
 KIND = "hotc-modal training"
@@ -51,29 +52,34 @@ class Progress:
 
 def claim(folder: Path, settings: Mapping[str, Any]) -> None:
     """Record `settings` in a new folder, or check that they are the ones it was started with."""
-    path = folder / SETTINGS_FILE
-    if not path.exists():
-        for name in (CONFIG_FILE, WEIGHTS_FILE, CHECKPOINT_FILE, CURVES_FOLDER):
-            if (folder / name).exists():
-                raise HotcError(f"{folder / name}: training would overwrite this; choose another folder")
-        write_versioned(path, KIND, VERSION, {"settings": settings})
-        return
-    before = dict(_leaves(read_versioned(path, KIND, VERSION).get("settings")))
-    now = dict(_leaves(json.loads(json.dumps(settings))))
-    for name in {**now, **before}:
-        if before.get(name) != now.get(name):
-            raise HotcError(
-                f"{folder}: this run has {name} = {before.get(name)}, not {now.get(name)}; "
-                "use the same settings to resume it, or choose another folder"
-            )
-
-
-def _leaves(value: Any, name: str = "") -> Iterator[tuple[str, Any]]:
-    if isinstance(value, dict):
-        for key, inner in value.items():
-            yield from _leaves(inner, f"{name}.{key}" if name else key)
+    if (stored := _stored_settings(folder)) is None:
+        write_versioned(folder / SETTINGS_FILE, KIND, VERSION, {"settings": settings})
     else:
-        yield name, value
+        _check_same(folder, stored, settings)
+
+
+def check_folder(folder: Path, known: Mapping[str, Any]) -> None:
+    """Refuse what `claim` would, from the settings known so far, and write nothing."""
+    if (stored := _stored_settings(folder)) is not None:
+        _check_same(folder, {name: stored.get(name) for name in known}, known)
+
+
+def _stored_settings(folder: Path) -> dict[str, Any] | None:
+    # Looked for first, since another process of this run may be writing its settings and then these.
+    taken = [name for name in (CONFIG_FILE, WEIGHTS_FILE, CHECKPOINT_FILE, CURVES_FOLDER) if (folder / name).exists()]
+    if (path := folder / SETTINGS_FILE).exists():
+        return read_versioned(path, KIND, VERSION).get("settings", {})
+    if taken:
+        raise HotcError(f"{folder / taken[0]}: training would overwrite this; choose another folder")
+    return None
+
+
+def _check_same(folder: Path, stored: Mapping[str, Any], settings: Mapping[str, Any]) -> None:
+    for name, before, now in differences(stored, settings):
+        raise HotcError(
+            f"{folder}: this run has {name} = {before}, not {now}; "
+            "use the same settings to resume it, or choose another folder"
+        )
 
 
 def save_checkpoint(folder: Path, model: nn.Module, optimizer: torch.optim.Optimizer, progress: Progress) -> None:

@@ -1,34 +1,32 @@
-"""The training loop, on accelerate: one process or many, resumable to the bit."""
+"""The training loop: one process or many, resumable to the bit."""
 
 import math
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass, field
-from datetime import timedelta
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from accelerate import Accelerator, DistributedDataParallelKwargs, InitProcessGroupKwargs
-from accelerate.utils import broadcast_object_list, send_to_device
+from accelerate.utils import send_to_device
 from torch import Tensor, nn
 
 from hotc_modal import terminal
-from hotc_modal.errors import HotcError, ModelError, describe
+from hotc_modal.errors import HotcError, ModelError
 from hotc_modal.files import StrPath, exclusive
+from tracker.devices import resolve_dtype
 from tracker.training.batches import Batch, Draw, StepBatches
 from tracker.training.curves import Curves
-from tracker.training.folder import CURVES_FOLDER, Progress, claim, restore_checkpoint, save_checkpoint
+from tracker.training.folder import CURVES_FOLDER, Progress, check_folder, claim, restore_checkpoint, save_checkpoint
+from tracker.training.processes import Processes
 from tracker.training.recipe import Recipe
 from tracker.training.weights import ModelFormat
 
 CHECKPOINT_SECONDS = 300
 CURVE_STEPS = 20
-# The other processes wait while the first one validates.
-PATIENCE = timedelta(hours=6)
 
 
 @dataclass(frozen=True)
@@ -52,52 +50,37 @@ def seeded(seed: int) -> Iterator[None]:
         yield
 
 
-def start_accelerator(device: str = "auto") -> Accelerator:
-    """Join the other processes, if torchrun started any, and take this one's device."""
-    has_gpu = torch.accelerator.is_available()
-    handlers = [InitProcessGroupKwargs(timeout=PATIENCE), DistributedDataParallelKwargs(find_unused_parameters=True)]
-    accelerator = Accelerator(cpu=device == "cpu" or not has_gpu, mixed_precision="no", kwargs_handlers=handlers)
-    if device not in ("auto", accelerator.device.type):
-        raise HotcError(
-            f"cannot train on {device!r} here; use auto or {accelerator.device.type}, "
-            "and choose GPUs with CUDA_VISIBLE_DEVICES"
-        )
-    return accelerator
-
-
-def on_first_process(accelerator: Accelerator, action: Callable[[], object]) -> None:
-    """Run `action` in the first process while the others wait. If it fails, they all stop with its message."""
-    if accelerator.num_processes == 1:
-        action()
-        return
-    failure: list[str | None] = [None]
-    if accelerator.is_main_process:
-        try:
-            action()
-        except (HotcError, OSError) as error:
-            failure = [describe(error)]
-    if message := broadcast_object_list(failure)[0]:
-        raise HotcError(message)
-
-
 def fit(
-    task: Task, recipe: Recipe, out: StrPath, *, device: str = "auto", workers: int = 0, progress: bool = True
+    task: Task, recipe: Recipe, out: StrPath, *, device: str = "auto", workers: int | None = 0, progress: bool = True
 ) -> Progress:
-    """Train `task.model`, resuming if `out` holds this run. The best model ends up in `out`, the last in `task`."""
-    accelerator = start_accelerator(device)
-    if recipe.batch_size % accelerator.num_processes:
-        raise HotcError(
-            f"a batch of {recipe.batch_size} does not divide among {accelerator.num_processes} processes; "
-            "give a batch size that does"
-        )
+    """Train `task.model`, resuming if `out` holds this run. The best model ends up in `out`, the last in `task`.
+
+    `workers` processes draw the batches; None takes as many as suit the device.
+    """
+    processes = Processes(device)
+    check_start(recipe, out, processes, workers)
     folder = Path(out).expanduser()
     settings = {"model": task.format.kind, "config": dict(task.config), "recipe": asdict(recipe), **task.settings}
     with ExitStack() as stack:
+        # Kernels, pinned memory and random numbers belong to the current GPU.
+        stack.enter_context(torch.cuda.device(processes.device if processes.device.type == "cuda" else -1))
         stack.enter_context(seeded(recipe.seed))
-        stack.callback(accelerator.free_memory)
-        on_first_process(accelerator, lambda: stack.enter_context(exclusive(folder)))
-        on_first_process(accelerator, lambda: claim(folder, settings))
-        return _Run(task, recipe, folder, accelerator).finish(workers, progress and accelerator.is_main_process)
+        processes.on_first(lambda: stack.enter_context(exclusive(folder)))
+        processes.on_first(lambda: claim(folder, settings))
+        run = _Run(task, recipe, folder, processes)
+        return run.finish(processes.workers if workers is None else workers, progress and processes.is_first)
+
+
+def check_start(recipe: Recipe, out: StrPath, processes: Processes, workers: int | None) -> None:
+    """Refuse what `fit` would, as far as that can be told before a long preparation of its task."""
+    if workers is not None and workers < 0:
+        raise HotcError(f"workers is {workers}; give 0 or more")
+    if recipe.batch_size % processes.count:
+        raise HotcError(
+            f"a batch of {recipe.batch_size} does not divide among {processes.count} processes; "
+            "give a batch size that does"
+        )
+    check_folder(Path(out).expanduser(), {"recipe": asdict(recipe)})
 
 
 class _Objective(nn.Module):
@@ -112,9 +95,9 @@ class _Objective(nn.Module):
 
 
 class _Run:
-    def __init__(self, task: Task, recipe: Recipe, folder: Path, accelerator: Accelerator) -> None:
-        self.task, self.recipe, self.folder, self.accelerator = task, recipe, folder, accelerator
-        self.objective = accelerator.prepare(_Objective(task)).train()
+    def __init__(self, task: Task, recipe: Recipe, folder: Path, processes: Processes) -> None:
+        self.task, self.recipe, self.folder, self.processes = task, recipe, folder, processes
+        self.objective = processes.place(_Objective(task)).train()
         self.parameters = [parameter for parameter in task.model.parameters() if parameter.requires_grad]
         groups = [
             {"params": [p for p in self.parameters if p.ndim > 1], "weight_decay": recipe.weight_decay},
@@ -124,47 +107,45 @@ class _Run:
         self.progress = restore_checkpoint(folder, task.model, self.optimizer)
         self.saved_step, self.saved_at = self.progress.step, time.monotonic()
         self.curves: Curves | None = None
-        native = accelerator.device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
-        self.mixed = recipe.precision == "bfloat16" or (recipe.precision == "auto" and native)
+        self.mixed = resolve_dtype(recipe.precision, processes.device) == torch.bfloat16
 
     def finish(self, workers: int, show: bool) -> Progress:
-        recipe, accelerator, progress = self.recipe, self.accelerator, self.progress
+        recipe, processes, progress = self.recipe, self.processes, self.progress
         steps = range(progress.step, recipe.steps)
-        share = recipe.batch_size // accelerator.num_processes
-        batches = StepBatches(self.task.draw, share, recipe.seed, accelerator.process_index)
+        share = recipe.batch_size // processes.count
+        batches = StepBatches(self.task.draw, share, recipe.seed, processes.rank)
         with ExitStack() as stack:
             advance = stack.enter_context(terminal.progress("Training", len(steps), show))
-            if steps and accelerator.is_main_process:
+            if steps and processes.is_first:
                 self.curves = Curves(self.folder / CURVES_FOLDER, progress.step + 1)
             started = time.perf_counter()
-            for batch in batches.load(steps, workers, accelerator.device):
+            for batch in batches.load(steps, workers, processes.device):
                 progress.waiting_seconds += time.perf_counter() - started
-                figures = self._step(send_to_device(batch, accelerator.device, non_blocking=True))
+                figures = self._step(send_to_device(batch, processes.device, non_blocking=True))
                 progress.seconds += time.perf_counter() - started
                 validating = progress.step % recipe.validate_every == 0 or progress.step == recipe.steps
                 if validating or progress.step % CURVE_STEPS == 0:
                     speed = {"samples_per_second": progress.samples_per_second, "waiting_share": progress.waiting_share}
                     self._plot("train", figures | speed)
-                    on_first_process(accelerator, partial(self._keep, validating, show))
+                    processes.on_first(partial(self._keep, validating, show))
                 advance(1)
                 started = time.perf_counter()
-        shared = [progress]
-        return broadcast_object_list(shared)[0] if accelerator.num_processes > 1 else progress
+        return processes.from_first(progress)
 
     def _step(self, batch: Batch) -> dict[str, float]:
-        recipe, accelerator, step = self.recipe, self.accelerator, self.progress.step
+        recipe, processes, step = self.recipe, self.processes, self.progress.step
         # Seeding each step leaves no random state to save.
-        seed = int(np.random.SeedSequence([recipe.seed, step, accelerator.process_index, 1]).generate_state(1)[0])
+        seed = int(np.random.SeedSequence([recipe.seed, step, processes.rank, 1]).generate_state(1)[0])
         torch.default_generator.manual_seed(seed)
-        if accelerator.device.type != "cpu":
-            torch.get_device_module(accelerator.device).manual_seed(seed)
+        if processes.device.type != "cpu":
+            torch.get_device_module(processes.device).manual_seed(seed)
         for group in self.optimizer.param_groups:
             group["lr"] = recipe.rate(step)
-        with torch.autocast(accelerator.device.type, torch.bfloat16, enabled=self.mixed):
+        with torch.autocast(processes.device.type, torch.bfloat16, enabled=self.mixed):
             losses = self.objective(batch)
-        accelerator.backward(losses["loss"])
+        losses["loss"].backward()
         losses["gradient_norm"] = nn.utils.clip_grad_norm_(self.parameters, recipe.clip_norm)
-        values = accelerator.reduce(torch.stack([value.detach().float() for value in losses.values()]), "mean")
+        values = processes.mean(torch.stack([value.detach().float() for value in losses.values()]))
         figures = dict(zip(losses, values.tolist(), strict=True))
         for name in ("loss", "gradient_norm"):
             if not math.isfinite(figures[name]):

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import Any
 
 from hotc_modal.errors import HotcError
 
@@ -32,6 +33,11 @@ class Recipe:
                 raise HotcError(f"{name} is {getattr(self, name)}; give 0 or more")
         if self.precision not in PRECISIONS:
             raise HotcError(f"unknown precision {self.precision!r}; use one of {', '.join(PRECISIONS)}")
+
+    def changed(self, steps: int | None = None, **fields: Any) -> "Recipe":
+        """Stretch the schedule to `steps` and replace other fields. What is None stays as it is."""
+        given = {name: value for name, value in fields.items() if value is not None}
+        return replace(self if steps is None else self.stretched(steps), **given)
 
     def stretched(self, steps: int) -> "Recipe":
         """Give the same schedule over another number of steps."""

@@ -135,6 +135,16 @@ def test_annotation_only_and_maskless_videos_are_refused(train, data, tmp_path):
         train(tmp_path, validation=data[:1])
 
 
+def test_a_folder_that_cannot_be_used_is_refused_before_sam_loads(train, monkeypatch, tmp_path):
+    train(tmp_path / "run")
+    (tmp_path / "config.json").write_text("{}")
+    monkeypatch.setattr(training, "load_engine", lambda *_, **__: pytest.fail("SAM was loaded"))
+    with pytest.raises(hm.HotcError, match="training would overwrite this"):
+        train(tmp_path)
+    with pytest.raises(hm.HotcError, match=r"recipe\.seed = 0, not 1"):
+        train(tmp_path / "run", seed=1)
+
+
 def test_a_start_of_another_size_is_refused(train, eager_head, tmp_path):
     with pytest.raises(hm.ModelError, match="not of the narrow size"):
         train(tmp_path, start=eager_head)

@@ -1,3 +1,5 @@
+import shutil
+
 import numpy as np
 
 import hotc_modal as hm
@@ -13,6 +15,8 @@ def test_rows_share_the_encoder_match_their_trackers_and_resume(cli, tmp_path, t
     assert first.status == 0 and len(encoded) == 12
     assert "B4 + RTS fill" in first.out and "simulated" in first.out and (out / "report" / "report.html").exists()
     assert cli("ablate", root, "--out", out, "--model", tiny_sam).out == first.out and len(encoded) == 12
+    moved = shutil.copytree(tiny_sam, tmp_path / "moved")
+    assert cli("ablate", root, "--out", out, "--model", moved).out == first.out and len(encoded) == 12
     assert "another resolution" in cli("ablate", root, "--out", out, "--model", tiny_sam, "--resolution", 96).error
 
     video, last = hm.open_dataset(root)[1], max(out.glob("P*"))

@@ -163,3 +163,31 @@ def test_schedules():
     assert [cosine.rate(step) for step in (0, 50)] == pytest.approx([0.25, 0.5])
     with pytest.raises(HotcError, match="learning_rate is nan"):
         Recipe(steps=1, batch_size=1, learning_rate=float("nan"))
+
+
+def test_the_callers_own_accelerator_neither_rules_nor_suffers(tmp_path):
+    script = """if True:
+        import sys
+        from accelerate import Accelerator
+        from tests.tracker.training.toy_task import RECIPE, make_task
+        from tracker.training.loop import fit
+
+        fit(make_task(), RECIPE, sys.argv[1] + "/before", device="cpu")
+        assert Accelerator(mixed_precision="bf16").mixed_precision == "bf16"
+        fit(make_task(), RECIPE, sys.argv[1] + "/after", device="cpu")
+    """
+    environment = os.environ | {"ACCELERATE_GRADIENT_ACCUMULATION_STEPS": "1000"}
+    subprocess.run([sys.executable, "-c", script, tmp_path], check=True, env=environment, cwd=Path(__file__).parents[3])
+    train(tmp_path / "plain")
+    before, after, plain = (FORMAT.load(tmp_path / name)[1] for name in ("before", "after", "plain"))
+    assert same(before, plain) and same(after, plain)
+
+
+def test_a_setting_that_only_the_folder_has_is_refused_but_a_moved_model_is_not(tmp_path):
+    train(tmp_path, settings={"base": "abc", "sam": {"model": "here", "weights": "1"}})
+    _, progress = train(tmp_path, settings={"base": "abc", "sam": {"model": "there", "weights": "1"}})
+    assert progress.step == RECIPE.steps
+    with pytest.raises(HotcError, match=r"sam\.weights = 1, not 2"):
+        train(tmp_path, settings={"base": "abc", "sam": {"model": "here", "weights": "2"}})
+    with pytest.raises(HotcError, match="base = abc, not None"):
+        train(tmp_path, settings={"sam": {"model": "here", "weights": "1"}})
