@@ -9,6 +9,8 @@ from hotc_modal.errors import DataError, HotcError
 from hotc_modal.metrics import Scores
 from tracker.scoring.matching import listed
 
+_DRAWS_AT_ONCE = 100  # All at once, thousands of videos would take a gigabyte.
+
 
 @dataclass(frozen=True)
 class Difference:
@@ -46,6 +48,8 @@ def paired_bootstrap(
     if scores.protocol != baseline.protocol or any(ours.frames != theirs.frames for ours, theirs in pairs):
         raise DataError("the trackers were scored on different frames; give both the same protocol and max_frames")
     gains = np.array([getattr(ours, metric) - getattr(theirs, metric) for ours, theirs in pairs])
-    means = np.random.default_rng(seed).choice(gains, (resamples, len(gains))).mean(1)
+    rng = np.random.default_rng(seed)
+    counts = (min(_DRAWS_AT_ONCE, resamples - start) for start in range(0, resamples, _DRAWS_AT_ONCE))
+    means = np.concatenate([rng.choice(gains, (count, len(gains))).mean(1) for count in counts])
     low, high = np.quantile(means, [(1 - confidence) / 2, (1 + confidence) / 2])
     return Difference(float(gains.mean()), float(low), float(high))

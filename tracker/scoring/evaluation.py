@@ -49,7 +49,8 @@ def score_results(
         raise HotcError(f"max_frames is {max_frames}; give 1 or more")
     source = open_source(results, "the results")
     paired = _pair(source, truth)
-    unclaimed = [entry.label for entry in source.entries if not any(entry is used for used in paired.values())]
+    claimed = set(paired.values())
+    unclaimed = [entry.label for entry in source.entries if entry not in claimed]
     missing = [video.name for video in truth.chosen if video.name not in paired and video.boxes(None) is not None]
     if missing:
         raise DataError(_describe_missing(source.origin, missing, unclaimed))

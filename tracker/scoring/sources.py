@@ -35,7 +35,7 @@ class TrackLike(typing.Protocol):
 Boxes = StrPath | TrackLike | Iterable[TrackLike] | Mapping[str, TrackLike | ArrayLike] | ArrayLike
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Entry:
     """One video's boxes. They are read on demand, so that a stray file beside them does no harm."""
 
