@@ -11,7 +11,7 @@ from tracker.hyperdam.expansion import Expander
 from tracker.hyperdam.pipeline import Pipeline
 from tracker.hyperdam.settings import Settings
 from tracker.hyperdam.steps import Step, assemble
-from tracker.hyperdam.zoom import merge_passes, zoom_window
+from tracker.hyperdam.zoom import is_small, merge_passes, zoom_window
 from tracker.sam.engine import Engine
 from tracker.sam.requests import Program, together
 from tracker.track import Track
@@ -23,16 +23,25 @@ def track_video(
     """Track one video under each of `variants`. They share the encoder, and all else for as long as they agree."""
     video = job.video
     pipelines = [Pipeline(settings, engine.model.family, expander) for settings in variants]
-    passes = yield from _one_pass(engine, job, pipelines, (0, 0, video.width, video.height), advance)
+    # Where a second pass may follow, each counts for half of the video's progress.
+    may_zoom = any(settings.zoom for settings in variants) and is_small(job.box)
+    counts = iter(([0, 1] if may_zoom else [1]) * job.frames)
+
+    def tick() -> None:
+        advance(next(counts, 0))
+
+    passes = yield from _one_pass(engine, job, pipelines, (0, 0, video.width, video.height), tick)
     windows = [zoom_window(steps) if settings.zoom else None for settings, steps in zip(variants, passes, strict=True)]
     for window in filter(None, dict.fromkeys(windows)):
         chosen = [index for index, own in enumerate(windows) if own == window]
         again = [Pipeline(variants[index], engine.model.family, expander) for index in chosen]
         shifted = replace(job, box=job.box - [*window[:2], 0, 0])
-        zoomed = yield from _one_pass(engine, shifted, again, window, lambda frames: None)
+        zoomed = yield from _one_pass(engine, shifted, again, window, tick)
         for index, steps in zip(chosen, zoomed, strict=True):
             passes[index] = merge_passes(passes[index], steps, window)
             pipelines[index].events.append({"frame": 0, "kind": "zoom", "window": list(window)})
+    if rest := sum(counts):
+        advance(rest)
     return [
         assemble(video.name, steps, pipeline.events, pipeline.notes, pipeline.settings)
         for pipeline, steps in zip(pipelines, passes, strict=True)
@@ -40,7 +49,7 @@ def track_video(
 
 
 def _one_pass(
-    engine: Engine, job: Job, pipelines: Sequence[Pipeline], window: Region, advance: Advance
+    engine: Engine, job: Job, pipelines: Sequence[Pipeline], window: Region, tick: Callable[[], None]
 ) -> Program[list[list[Step]]]:
     video, (x, y, width, height) = job.video, window
 
@@ -57,5 +66,5 @@ def _one_pass(
             programs = (pipeline.step(frame) if index else pipeline.start(frame, job.box) for pipeline in pipelines)
             rows.append((yield from together(*programs)))
             stream.cubes_ahead = any(pipeline.guide for pipeline in pipelines)
-            advance(1)
+            tick()
     return [list(steps) for steps in zip(*rows, strict=True)]

@@ -21,6 +21,11 @@ class ZoomSettings:
     min_agreement: float = 0.2  # Box IoU with the first pass, under which the second has lost the target.
 
 
+def is_small(box: np.ndarray, settings: ZoomSettings = ZoomSettings()) -> bool:
+    """Tell whether a target that starts in this box could get a second pass."""
+    return bool(boxes.area(box) < settings.max_size**2)
+
+
 def zoom_window(steps: Sequence[Step], settings: ZoomSettings = ZoomSettings()) -> Region | None:
     """Give the window around everywhere that the first pass went, or None if a second pass is not worth making."""
     track, (height, width) = np.array([steps[0].box, *(step.modal_box for step in steps)]), steps[0].mask["size"]
@@ -29,8 +34,8 @@ def zoom_window(steps: Sequence[Step], settings: ZoomSettings = ZoomSettings()) 
     envelope = boxes.convert([*np.nanmin(sides[:, :2], 0), *np.nanmax(sides[:, 2:], 0)], "xyxy", "xywh")
     margin = max(settings.margin_sizes * size, settings.min_margin)
     x, y, across, down = boxes.snap(boxes.expand(envelope, [margin] * 4), width, height).astype(int).tolist()
-    is_worth_it = len(steps) > 1 and size < settings.max_size and across * down < settings.max_share * width * height
-    return (x, y, across, down) if is_worth_it else None
+    is_tight = across * down < settings.max_share * width * height
+    return (x, y, across, down) if len(steps) > 1 and is_small(track[0], settings) and is_tight else None
 
 
 def merge_passes(

@@ -15,6 +15,7 @@ from tracker.sam.results import Features
 
 _READER_THREADS = 2
 _READ_AHEAD = 4
+_CUBES_AHEAD = 3  # Fewer than pictures, being ten times their size.
 
 
 @dataclass(eq=False)
@@ -40,6 +41,7 @@ class Upcoming:
     index: int
     reading: Future[np.ndarray]
     features: Features | None = None
+    cube: Future[np.ndarray] | None = None
 
 
 class FrameStream:
@@ -74,7 +76,9 @@ class FrameStream:
         """Give the next frame. There must be one."""
         for index in islice(self._indices, max(0, 2 * self._ahead() + _READ_AHEAD - len(self._upcoming))):
             self._upcoming.append(Upcoming(index, self._readers.submit(self._read_picture, index)))
-        read_cube = self._cube_reader(self._upcoming[0].index)
+        if self.cubes_ahead and self._read_cube:
+            for frame in islice(self._upcoming, _CUBES_AHEAD):
+                frame.cube = frame.cube or self._readers.submit(self._read_cube, frame.index)
         if batch := self.due():
             encoded = yield [Encode(frame.reading.result()) for frame in batch]
             for frame, features in zip(batch, encoded, strict=True):
@@ -82,10 +86,5 @@ class FrameStream:
         frame = self._upcoming.popleft()
         picture = frame.reading.result()
         assert frame.features is not None
-        return Frame(frame.index, picture, frame.features, read_cube)
-
-    def _cube_reader(self, index: int) -> Callable[[int], np.ndarray] | None:
-        if not (self.cubes_ahead and self._read_cube):
-            return self._read_cube
-        reading = self._readers.submit(self._read_cube, index)
-        return lambda index: reading.result()
+        cube = frame.cube
+        return Frame(frame.index, picture, frame.features, (lambda index: cube.result()) if cube else self._read_cube)

@@ -1,6 +1,7 @@
 """The parts of `hyperdam-plus` that use later frames."""
 
 import numpy as np
+import pytest
 
 import hotc_modal as hm
 from tracker.hyperdam.settings import TRACKERS, Settings
@@ -64,3 +65,12 @@ def test_the_zoomed_pass_runs_on_sam3_and_not_when_causal(tiny_sam3, tmp_path, m
     assert {"frame": 0, "kind": "zoom", "window": [1, 2, 94, 60]} in zoomed.events
     assert "zoom" not in {event["kind"] for event in causal.events}
     assert all(mask.shape == (64, 96) and not mask[:2].any() for mask in zoomed.masks[1:]) and causal.masks[1][:2].any()
+
+
+@pytest.mark.parametrize(("window", "told"), [((1, 2, 94, 60), [0, 1] * 3), (None, [0, 1, 0, 2])])
+def test_progress_spans_both_passes_and_ends_at_the_videos_length(tiny_sam, tmp_path, monkeypatch, window, told):
+    data = hm.open_dataset(hm.simulate(tmp_path, videos=1, frames=3, size=(96, 64)))
+    monkeypatch.setattr("tracker.hyperdam.passes.zoom_window", lambda steps: window)
+    counts = []
+    list(hm.load_tracker("hyperdam-plus", tiny_sam).track_many(data, box=(30, 20, 12, 12), advance=counts.append))
+    assert counts == told
