@@ -47,7 +47,10 @@ class Change(BaseModel):
 
     @abstractmethod
     def apply(self, seat: Seat) -> dict[str, object]:
-        """Make the change on disk. The answer may hold a `message` to show and a `frame` to go to."""
+        """Make the change on disk.
+
+        The answer may hold a `message` to show, a `frame` to go to, and `idle` if there was nothing to change.
+        """
 
 
 class MaskChange(Change):
@@ -71,6 +74,9 @@ class MaskChange(Change):
         after = self.redraw(seat, before)
         # A stroke that missed must not pass a frame as reviewed. Saying that the target is hidden does.
         idle = np.array_equal(before, after) and not (self.kind == "hide" and not (old and old.reviewed))
+        if idle and self.uses_model:
+            # Only the model knew the outcome, so the page must take back an acceptance that is waiting behind this.
+            raise HotcError(f"that {self.kind} changed nothing; drag a new box, or use the brush")
         model = seat.assistant.name if self.uses_model else (old.drawing.model if old else None)
         extras = old.drawing.extras if old else None
         drawing = None if idle else draw(seat.video, self.frame, after, extras, model=model)
@@ -80,7 +86,7 @@ class MaskChange(Change):
                 raise StaleError(f"frame {self.frame} was changed meanwhile; look at it and try again")
             if drawing:
                 ledger.edit(self.kind, seat.reviewer, self.frame, drawing)
-        return {"message": self.no_effect} if idle else {}
+        return {"message": self.no_effect, "idle": True} if idle else {}
 
 
 class Stroke(MaskChange):
@@ -101,7 +107,6 @@ class Clicks(MaskChange):
     kind: Literal["click"]
     clicks: list[Click] = Field(min_length=1, max_length=64)
     uses_model = True
-    no_effect = "That click changed nothing. Drag a box to start again, or use the brush."
 
     def redraw(self, seat: Seat, mask: np.ndarray) -> np.ndarray:
         """Ask the model."""
@@ -157,7 +162,7 @@ class Verdict(Change):
             ledger.check_fresh(self.first, self.last, self.seen)
             count = ledger.mark(seat.reviewer, self.first, self.last, self.kind == "accept")
         summary = f"{self.kind.title()}ed {count} frame{'s' * (count != 1)} from {self.first} to {self.last}."
-        return {"message": summary} if self.last > self.first else {}
+        return {"message": summary if self.last > self.first else None, "idle": not count}
 
 
 class Rewind(Change):

@@ -5,7 +5,7 @@ import { clamp, complain, find, make, toast } from "./dom.js";
 import * as go from "./navigation.js";
 import { refreshPictures } from "./pictures.js";
 import { officialBox, shownShape } from "./stage.js";
-import { isFinished, isReviewed, isSettled, redraw, state } from "./state.js";
+import { isFinished, isPropagating, isReviewed, isSettled, redraw, state } from "./state.js";
 import { discard, enqueue, flush, submit } from "./sync.js";
 import { needModel } from "./tools.js";
 import { fit, panBy, zoomBy, zoomTo } from "./viewport.js";
@@ -13,7 +13,6 @@ import { fit, panBy, zoomBy, zoomTo } from "./viewport.js";
 const PAN_PIXELS = 80;
 const cycle = (values, value) => values[(values.indexOf(value) + 1) % values.length];
 const selection = () => state.range ?? [state.frame, state.frame];
-const isPropagating = () => state.video?.job?.running && state.video.job.reviewer === state.session.reviewer;
 const isWaiting = (route) => state.unsaved.some((item) => item.route === route);
 
 export function setView(changes) {

@@ -61,5 +61,7 @@ export const isReviewed = (frame) => "ae".includes(state.video.statuses[frame]);
 
 export const isFinished = () => !/[p-]/.test(state.video.statuses);
 
+export const isPropagating = () => state.video?.job?.running && state.video.job.reviewer === state.session.reviewer;
+
 /** Whether the frame on screen is the one asked for. Nothing is edited or accepted otherwise. */
 export const isSettled = () => state.shown?.frame === state.frame;

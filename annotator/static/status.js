@@ -3,7 +3,7 @@
 import { colour, find, make, plural, root, update, write } from "./dom.js";
 import { watchedRange } from "./navigation.js";
 import { shownShape } from "./stage.js";
-import { isFinished, isReviewed, onRedraw, state } from "./state.js";
+import { isFinished, isPropagating, isReviewed, onRedraw, state } from "./state.js";
 import { DOUBTFUL } from "./timeline.js";
 
 const STATUSES = { "-": "No mask", p: "Proposed", a: "Accepted", e: "Edited" };
@@ -76,7 +76,7 @@ function paintTransport() {
   if (document.activeElement !== find("#frame")) update(find("#frame"), { value: `${frame}`, max: `${video.frames - 1}` });
   write("#last", `/ ${video.frames - 1}`);
   const job = video.job?.running ? video.job : null;
-  const mine = job?.reviewer === state.session.reviewer;
+  const mine = isPropagating();
   const propagating = job && `${mine ? "Propagating" : `${job.reviewer} is propagating`} ${job.done} of ${job.total}`;
   write("#activity", propagating || (range ? `Range ${span(range)}` : ""));
   update(find("#stop"), { hidden: !mine && !range, textContent: mine ? "Stop (Esc)" : "Clear (Esc)" });

@@ -4,7 +4,7 @@ import { get, post } from "./api.js";
 import { complain, plural, toast } from "./dom.js";
 import { goTo, moveTo, openVideo } from "./navigation.js";
 import { refreshPictures } from "./pictures.js";
-import { redraw, state } from "./state.js";
+import { isPropagating, redraw, state } from "./state.js";
 
 const IDLE_POLL_MS = 1500;
 const JOB_POLL_MS = 120;
@@ -19,10 +19,32 @@ let pollTimer, listingTimer;
 export const submit = (change) => enqueue("edit", {}, { tab, seen: state.video.revision, ...change });
 
 export function enqueue(route, query, change) {
-  state.unsaved.push({ video: state.video, route, query, change });
+  const aim = isRewind(change) ? aimOf(change.kind) : undefined;
+  state.unsaved.push({ video: state.video, route, query, change, aim });
   redraw();
   if (!state.failure) flush();
 }
+
+const isRewind = (change) => change?.kind === "undo" || change?.kind === "redo";
+
+/** Give the request that an undo or a redo is meant for, if it is not yet known whether that will leave a step. */
+function aimOf(kind) {
+  const [done, undone] = [isPropagating() ? [{ route: "propagate", applied: true }] : [], []];
+  for (const item of state.unsaved.filter(({ video }) => video === state.video)) {
+    const asked = item.change?.kind ?? item.route;
+    if (isRewind(item.change)) {
+      const [from, to] = asked === "undo" ? [done, undone] : [undone, done];
+      if (from.at(-1) === item.aim) from.pop();
+      to.push(item.aim);
+    } else if (asked !== "note" && asked !== "cancel") {
+      done.push(item);
+      undone.length = 0;
+    }
+  }
+  return (kind === "undo" ? done : undone).at(-1);
+}
+
+const leftStep = ({ route, applied }, video) => applied && (route !== "propagate" || video.job?.done > 0);
 
 export async function flush() {
   if (sending) return;
@@ -52,19 +74,23 @@ function refuse(error) {
     key === video.key && next?.kind === "accept" && next.first <= change?.frame && change.frame <= next.last;
   const goesBack = state.unsaved.some(acceptsIt) || (error.status === 409 && change.first === change.last);
   state.unsaved = state.unsaved.filter((item) => item.route !== "propagate" && !acceptsIt(item));
-  state.clicks = [];
+  state.clicks = error.status === 409 ? [] : state.clicks.filter((click) => click !== change?.clicks?.at(-1));
   toast(change ? `Not saved: ${error.message}` : error.message, true);
   if (goesBack && video === state.video) goTo(change.frame ?? change.first ?? state.frame);
 }
 
-async function send({ video, route, query, change }) {
-  if (change?.kind === "undo" || change?.kind === "redo") {
+async function send(item) {
+  const { video, route, query, change, aim } = item;
+  if (isRewind(change)) {
+    // What it was meant for changed nothing, and the step before that one must stay.
+    if (aim && !leftStep(aim, video)) return;
     // The step is chosen once, so that trying again after a lost answer cannot undo a second one.
     change.step ??= video[change.kind]?.id;
     if (!change.step) return toast(`Nothing to ${change.kind}.`);
     change.label ??= `${change.kind === "undo" ? "Undone" : "Redone"}: ${video[change.kind].action}`;
   }
   const answer = await post(route, { video: video.key, since: video.revision, ...query }, change);
+  item.applied = !answer.idle;
   if (route === "propagate") video.job = { running: true }; // so that one which is already over is still reported
   merge(video, answer.changes);
   if (answer.message ?? change?.label) toast(answer.message ?? change.label);

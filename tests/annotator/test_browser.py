@@ -249,3 +249,54 @@ def test_nothing_is_accepted_or_exported_ahead_of_a_correction(review, review_da
     assert not me.entries()[0].reviewed
     assert "not saved yet" in early
     expect(me.page.locator("#canvas")).to_have_attribute("data-frame", "0")
+
+
+@pytest.fixture
+def held(review, review_data, project, engine):
+    """A reviewer who has accepted frame 0 and is on frame 1. The model waits for `gate`, and then finds `answer`."""
+    me = None
+
+    def segment(features, **prompt):
+        assert me.gate.wait(20)
+        return SimpleNamespace(mask=me.answer)
+
+    engine.encode, engine.segment = lambda picture: None, segment
+    me = review(Desk(review_data, project, Assistant(lambda: engine)))
+    me.gate, me.answer = threading.Event(), me.video.mask(1)
+    me.press("Enter", frame=1)
+    return me
+
+
+def reviewed_after(me, *keys):
+    """Press keys while the model works on a click at the target, and give the frames that end up reviewed."""
+    me.page.mouse.click(*me.on_screen(*np.argwhere(me.video.mask(1))[0, ::-1].tolist()))
+    for key in keys:
+        me.page.keyboard.press(key)
+    me.gate.set()
+    me.settle()
+    return [frame for frame, entry in me.entries().items() if entry.reviewed]
+
+
+def test_a_click_that_changes_nothing_holds_back_the_acceptance_behind_it(held):
+    assert reviewed_after(held, "Enter") == [0]
+    expect(held.page.locator("#toast")).to_contain_text("that click changed nothing")
+    expect(held.page.locator("#canvas")).to_have_attribute("data-frame", "1")
+
+
+@pytest.mark.parametrize(
+    ("keys", "reviewed"),
+    [("z", [0]), ("Xz", [0]), ("Xzz", [0]), ("Kz", [0]), ("Fz", [0]), ("zyz", [0]), ("zz", []), ("Xzy", [0, 1])],
+)
+def test_an_undo_behind_an_edit_that_comes_to_nothing_leaves_the_step_before(held, keys, reviewed):
+    assert reviewed_after(held, *(f"Control+{key}" if key.islower() else key.lower() for key in keys)) == reviewed
+
+
+def test_an_undo_behind_a_click_that_works_undoes_it(held):
+    held.answer = np.ones_like(held.answer)
+    assert reviewed_after(held, "Control+z") == [0]
+
+
+def test_undoing_a_propagation_before_its_first_frame_keeps_the_correction(held):
+    held.press("f")
+    held.press("Control+z")
+    assert held.entries()[0].reviewed
