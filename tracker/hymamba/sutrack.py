@@ -10,6 +10,7 @@ from torch.nn import functional
 
 from hotc_modal.errors import ModelError
 from hotc_modal.files import StrPath
+from tracker.downloads import is_local_fault
 from tracker.hymamba.encoder import Encoder
 from tracker.hymamba.head import CentreHead
 from tracker.training.weights import assign_weights
@@ -32,7 +33,9 @@ def find_checkpoint(source: StrPath) -> Path:
 
     try:
         return Path(hf_hub_download(HUB_REPOSITORY, HUB_FILES[str(source)]))
-    except OSError as error:
+    except Exception as error:
+        if is_local_fault(error):
+            raise
         raise ModelError(
             f"{HUB_REPOSITORY}: cannot fetch {HUB_FILES[str(source)]} ({type(error).__name__}); download it from "
             "the Hugging Face Hub and give its path as --base, or train without it by --preset small"

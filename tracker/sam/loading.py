@@ -1,6 +1,5 @@
 """Finding a SAM checkpoint and loading every one of its weights."""
 
-import errno
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
@@ -17,6 +16,7 @@ from safetensors import SafetensorError
 from hotc_modal.errors import ModelError
 from hotc_modal.files import StrPath
 from tracker.devices import resolve_device, resolve_dtype, runs_tuned
+from tracker.downloads import is_local_fault
 from tracker.sam.engine import Engine
 from tracker.sam.meta_checkpoint import meta_config, read_meta_weights
 from tracker.sam.model import SAM2, SAM3, Family, Stock
@@ -101,8 +101,8 @@ def _download(name: str) -> Path:
     try:
         with nullcontext() if sys.stderr.isatty() else _quiet_transformers():
             return Path(fetch())
-    except Exception as error:  # The Hub's HTTP library, and so its errors, differ between releases.
-        if getattr(error, "filename", None) or getattr(error, "errno", None) == errno.ENOSPC:  # The local cache.
+    except Exception as error:
+        if is_local_fault(error):
             raise
         with suppress(OSError, HFValidationError):
             if any((cached := Path(fetch(local_files_only=True))).glob("*.safetensors")):

@@ -1,3 +1,4 @@
+import errno
 from argparse import Namespace
 
 import pytest
@@ -59,3 +60,15 @@ def test_pickled_objects_other_files_and_cut_downloads_are_refused(tmp_path):
         path.write_bytes(content)
         with pytest.raises(ModelError, match="not a whole PyTorch checkpoint"):
             load(path)
+
+
+@pytest.mark.parametrize(
+    ("fault", "raised"), [(RuntimeError("the connection broke"), ModelError), (OSError(errno.ENOSPC, "full"), OSError)]
+)
+def test_a_broken_download_is_blamed_on_the_hub_but_a_full_disk_is_not(monkeypatch, fault, raised):
+    def download(*_):
+        raise fault
+
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", download)
+    with pytest.raises(raised, match="cannot fetch" if raised is ModelError else "full"):
+        load("sutrack_b224")
