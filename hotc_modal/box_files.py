@@ -46,12 +46,22 @@ def read_boxes(path: Path) -> np.ndarray:
 
 
 def read_box_text(path: Path) -> str:
-    """Read a box file or CSV, refusing at once an archive or video given by mistake."""
-    if path.stat().st_size > MAX_FILE_BYTES:
-        raise DataError(f"{path}: over {MAX_FILE_BYTES >> 20} MiB, too large for a file of boxes; check the path")
-    if (content := path.read_bytes()).startswith(b"PK\x03\x04"):
-        raise DataError(f"{path}: a zip or a workbook, not text; unpack it, or save it as CSV")
-    return decode_text(content, path)
+    """Read a box file or CSV."""
+    check_file_size(path.stat().st_size, path)
+    return box_text(path.read_bytes(), path)
+
+
+def check_file_size(size: int, source: object) -> None:
+    """Refuse, before it is read, an archive or video given by mistake."""
+    if size > MAX_FILE_BYTES:
+        raise DataError(f"{source}: over {MAX_FILE_BYTES >> 20} MiB, too large for a file of boxes; check the path")
+
+
+def box_text(content: bytes, source: object) -> str:
+    """Give the text of a box file or CSV."""
+    if content.startswith(b"PK\x03\x04"):
+        raise DataError(f"{source}: a zip or a workbook, not text; unpack it, or save it as CSV")
+    return decode_text(content, source)
 
 
 def write_boxes(path: Path, rows: ArrayLike) -> None:

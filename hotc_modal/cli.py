@@ -7,6 +7,7 @@ Such a module imports NumPy, torch and the like inside its function, because `--
 import io
 import pkgutil
 import sys
+import warnings
 from collections.abc import Sequence
 from typing import Annotated
 
@@ -53,6 +54,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     arguments = list(sys.argv[1:] if arguments is None else arguments) or ["--help"]
     if isinstance(sys.stdout, io.TextIOWrapper):  # A title must not end a command whose output is not UTF-8.
         sys.stdout.reconfigure(errors="backslashreplace")
+    warnings.filterwarnings("ignore", "Image size .* decompression bomb")  # Our own, lower limit is reported.
     try:
         return _build_app(arguments[0])(arguments, prog_name="hotc-modal", standalone_mode=False) or 0
     except typer.TyperException as error:

@@ -31,6 +31,8 @@ def describe(error: BaseException) -> str:
             text = f"{place}no space left on the disk; free some and run the same command again"
         elif error.errno == errno.EEXIST and error.filename and Path(error.filename).is_file():
             text = f"{place}is a file, where a folder is needed; choose another name"
+        elif error.errno == errno.EEXIST and error.filename and not Path(error.filename).exists():
+            text = f"{place}is a broken link; make the folder that it points at, or choose another name"
         else:
             text = f"{place}{error.strerror}; check the path and its permissions"
     return " ".join(line.strip() for line in text.splitlines())

@@ -4,17 +4,16 @@ import json
 import os
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Any
-
-from filelock import FileLock, Timeout
 
 from hotc_modal.errors import DataError, HotcError
 
 StrPath = str | os.PathLike[str]
 _SCRATCH = ".partial-" + "[0-9a-f]" * 32 + "*"
 _IN_USE = ".writing"
+_SWEPT: set[Path] = set()  # The folders that this process holds with `exclusive`.
 
 
 def user_cache(name: str) -> Path:
@@ -26,7 +25,8 @@ def user_cache(name: str) -> Path:
 def atomic_path(path: Path) -> Iterator[Path]:
     """Yield a hidden scratch path, with the same suffix, that replaces `path` once the block has finished."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    sweep(path.parent)
+    if _SWEPT.isdisjoint(path.parents):  # Listing a folder for each of its files would take quadratic time.
+        sweep(path.parent)
     scratch = path.with_name(f".partial-{uuid.uuid4().hex}{path.suffix}")
     with blamed_on(path), _owning(scratch):
         yield scratch
@@ -50,7 +50,7 @@ def sweep(folder: Path, deep: bool = False) -> None:
     """Remove the scratch files of killed processes. Those that a live one is writing stay."""
     for scratch in folder.rglob(_SCRATCH) if deep else folder.glob(_SCRATCH):
         if scratch.suffix != _IN_USE:
-            with suppress(Timeout, PermissionError), _owning(scratch):
+            with suppress(TimeoutError, PermissionError), _owning(scratch):
                 pass
 
 
@@ -58,7 +58,7 @@ def sweep(folder: Path, deep: bool = False) -> None:
 def _owning(scratch: Path) -> Iterator[None]:
     """Hold a scratch file's lock, which the system frees if we die, and remove both afterwards."""
     mark = scratch.with_name(scratch.name + _IN_USE)
-    held = FileLock(mark).acquire(blocking=False)
+    held = _lock(mark)
     try:
         with held:
             try:
@@ -74,12 +74,23 @@ def exclusive(folder: Path) -> Iterator[None]:
     """Be the only process that writes to `folder`, and clear away what a killed one left half written."""
     folder.mkdir(parents=True, exist_ok=True)
     try:
-        held = FileLock(folder / ".lock").acquire(blocking=False)
-    except Timeout:
+        held = _lock(folder / ".lock")
+    except TimeoutError:
         raise HotcError(f"{folder}: another run is writing here; wait for it, or choose another folder") from None
     with held:
         sweep(folder, deep=True)
-        yield
+        _SWEPT.add(folder)
+        try:
+            yield
+        finally:
+            _SWEPT.discard(folder)
+
+
+def _lock(path: Path) -> AbstractContextManager:
+    """Take a lock, or raise `TimeoutError` at once."""
+    from filelock import FileLock  # It is slow to import, and reading needs none.
+
+    return FileLock(path).acquire(blocking=False)
 
 
 def write_text(path: Path, text: str) -> None:
@@ -96,9 +107,14 @@ def decode_text(content: bytes, source: object) -> str:
         raise DataError(f"{source}: not UTF-8 text; save it as UTF-8") from None
 
 
+def versioned_json(kind: str, version: int, content: dict[str, Any]) -> str:
+    """Give a JSON document that states its format, such as `hotc-modal run`, and that format's version."""
+    return json.dumps({"format": kind, "version": version, **content}, indent=1, allow_nan=False) + "\n"
+
+
 def write_versioned(path: Path, kind: str, version: int, content: dict[str, Any]) -> None:
-    """Write a JSON document that states its format, such as `hotc-modal run`, and that format's version."""
-    write_text(path, json.dumps({"format": kind, "version": version, **content}, indent=1, allow_nan=False) + "\n")
+    """Write `versioned_json` whole or not at all."""
+    write_text(path, versioned_json(kind, version, content))
 
 
 def read_versioned(path: Path, kind: str, newest: int) -> dict[str, Any]:

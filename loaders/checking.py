@@ -12,7 +12,7 @@ from hotc_modal.box_tables import read_table
 from hotc_modal.errors import DataError, HotcError, describe
 from hotc_modal.terminal import progress
 from loaders.dataset import Dataset
-from loaders.opening import find_beside
+from loaders.opening import SAMPLE_FILES, find_beside
 from loaders.release.checksums import misalignments
 from loaders.release.joining import Counterparts
 from loaders.release.layout import Entry, column_to_boxes
@@ -136,10 +136,13 @@ def _missing_halves(videos: list[Video]) -> Iterator[str]:
 def _sample_problems(data: Dataset) -> list[str]:
     """Where the truth is withheld, only the sample submission shows that a video's last frames are missing."""
     problems: list[str] = []
-    videos = [video for video in data if video.sensor and video.split != "training"]
-    if videos and data.root and (path := find_beside(data.root, "sample_submis*.csv")):
+    counted: dict[str, list[int]] = {}
+    for video in data:
+        if video.sensor and video.split != "training":
+            counted.setdefault(video.name, []).append(len(video))
+    if counted and data.root and (path := find_beside(data.root, SAMPLE_FILES)):
         with noting(problems):
             for name, rows in read_table(path).rows.items():
-                if (lengths := [len(video) for video in videos if video.name == name]) and len(rows) not in lengths:
+                if (lengths := counted.get(name)) and len(rows) not in lengths:
                     problems.append(f"{name}: has {lengths[0]} frames, but {path} lists {len(rows)}; download it again")
     return problems

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
@@ -87,8 +88,9 @@ class _Search:
         for name in listing.files if place.inner is None else ():
             if (path := place.path / name).suffix.lower() in MOVIE_SUFFIXES:
                 self.plain.setdefault((None, None, path.stem), Found(None, None, path.stem)).movies.append(path)
+        folders = set(listing.folders)
         for child in others if depth < _MAX_DEPTH else ():
-            if self._is_worth_visiting(child, is_official, listing):
+            if self._is_worth_visiting(child, is_official, folders):
                 try:
                     self.visit(child, depth + 1)
                 except (DataError, PermissionError):
@@ -99,11 +101,11 @@ class _Search:
         if not is_official and _is_clip(listing, has_others=len(self.plain) > clips_before):
             self._add(_clip_top(place), None, _clip_top(place).name, True)
 
-    def _is_worth_visiting(self, child: Place, beside_sensors: bool, siblings: Listing) -> bool:
+    def _is_worth_visiting(self, child: Place, beside_sensors: bool, siblings: set[str]) -> bool:
         if self.sensor:
             return self.title is None and split_of_folder(child.name) == "update"
         if child.inner == "":
-            return child.name not in siblings.folders and not beside_sensors
+            return child.name not in siblings and not beside_sensors
         if child.path.is_symlink() and child.path.parent.resolve().is_relative_to(child.path.resolve()):
             return False  # It leads back up.
         return child.name.lower() not in (*LABEL_FOLDERS, "img")
@@ -143,13 +145,14 @@ class _Search:
             if name and name != "update":
                 return name, is_update
             is_update |= name == "update"
-            if place == self.top.parent or (place == self.top and not is_update and not self._is_2020_video()):
+            if place == self.top.parent or (place == self.top and not is_update and not self._is_2020_video):
                 break
             if _SENSOR_FOLDER.fullmatch(place.name) and place.parent != self.top:
                 unusual = place.parent.name
             place = place.parent
         return "training" if is_update else unusual, is_update
 
+    @cached_property
     def _is_2020_video(self) -> bool:
         return any(map(_HALF_2020.fullmatch, self.top.list().folders))
 

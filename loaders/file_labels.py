@@ -1,6 +1,7 @@
 """Labels kept beside a video's frames: box files, `description.txt` and a `masks` folder."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -68,9 +69,11 @@ class FileLabels(Labels):
         return None if self.mask_files is None else np.isin(np.arange(len(self._imagery)), self.mask_files[1])
 
     def mask(self, index: int) -> np.ndarray | None:
-        if self.mask_files is None or index not in self.mask_files[1]:
+        if self.mask_files is None:
             return None
-        files, position = self.mask_files[0], self.mask_files[1].index(index)
+        files, frames = self.mask_files
+        if (position := bisect_left(frames, index)) == len(frames) or frames[position] != index:
+            return None
         mask = decode_mask(files.read(position), files.source(position))
         if mask.shape[::-1] != (size := self._imagery.size):
             raise DataError(

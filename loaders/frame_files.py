@@ -5,11 +5,11 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from hotc_modal.box_files import box_text, check_file_size
 from hotc_modal.errors import DataError
-from hotc_modal.files import decode_text
+from loaders.limits import check_length
 from loaders.places import Listing, Place
 
-MAX_FRAMES = 1_000_000
 LABEL_FOLDERS = ("masks", "annotations")
 TRUTH_FILES = ("groundtruth_rect.txt", "groundtruth.txt")
 _MAX_NESTING = 4
@@ -78,8 +78,7 @@ def numbered_files(place: Place, names: Iterable[str]) -> FrameFiles | None:
             raise DataError(
                 f"{place}: holds frames named both {prefix}N{suffix} and {other_prefix}N{other_suffix}; keep one series"
             )
-    if count > MAX_FRAMES:
-        raise DataError(f"{place}: more than {MAX_FRAMES:,} frames; split the video")
+    check_length(count, place)
     written = [part[1] for part in parts if part[0] == prefix]
     digits = min(map(len, written))
     if odd := next((number for number in written if len(number) > digits and number[0] == "0"), None):
@@ -106,7 +105,8 @@ def beside_frames(place: Place, listing: Listing) -> dict[str, tuple[Place, str]
 def read_beside(beside: dict[str, tuple[Place, str]], *names: str) -> tuple[str, str] | None:
     """Give the text and the path of the first of these files that exists."""
     for place, name in (beside[name] for name in names if name in beside):
-        return decode_text(place.read(name), f"{place}/{name}"), f"{place}/{name}"
+        check_file_size(place.stamps([name])[0][0], source := f"{place}/{name}")
+        return box_text(place.read(name), source), source
     return None
 
 

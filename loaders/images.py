@@ -1,17 +1,18 @@
 """Decoding one picture, mosaic or mask. `source` names the file in errors."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 import numpy as np
 from PIL import ExifTags, Image, ImageOps
 
 from hotc_modal.errors import DataError
+from loaders.limits import MAX_SIDE, check_size
 from loaders.places import damage
 
-MAX_SIDE = 8192
 _FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP")
+JPEGS = ("JPEG", "MPO")  # Pillow calls a JPEG with a second picture inside, as phones and cameras save it, MPO.
 _NOISE = 16  # How far JPEG moves a mask's black and white.
 _VOID = 255  # DAVIS and YouTube-VOS mark pixels to ignore with this palette index.
 
@@ -30,25 +31,22 @@ def _opened(content: bytes, source: object) -> Iterator[Image.Image]:
         raise DataError(f"{source}: {damage(content[:64], 'image')}; download or restore it") from None
 
 
-def check_size(width: int, height: int, source: object) -> None:
-    """Refuse a frame too large to be meant."""
-    if max(width, height) > MAX_SIDE:
-        raise DataError(f"{source}: {width}x{height} is more than {MAX_SIDE} pixels a side; scale the frames down")
-
-
 def image_size(content: bytes, source: object) -> tuple[int, int]:
     """Give the upright `(width, height)` from the header alone."""
     with _opened(content, source) as image:
-        turned = image.format == "JPEG" and image.getexif().get(ExifTags.Base.Orientation, 1) >= 5
+        turned = image.format in JPEGS and image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
         return (image.height, image.width) if turned else image.size
 
 
-def decode_picture(content: bytes, source: object) -> np.ndarray:
-    """Give `(H, W, 3)` uint8 from a colour, grey or palette picture. Transparency is dropped."""
+def decode_picture(content: bytes, source: object, upright: Sequence[str] = JPEGS) -> np.ndarray:
+    """Give `(H, W, 3)` uint8 from a colour, grey or palette picture. Transparency is dropped.
+
+    The formats in `upright` are turned as their EXIF tag says.
+    """
     with _opened(content, source) as image:
         if image.mode.startswith(("I", "F")):
             raise DataError(f"{source}: a 16-bit frame, not a picture; if it is a raw mosaic, give its sensor")
-        if image.format == "JPEG":
+        if image.format in upright:
             ImageOps.exif_transpose(image, in_place=True)
         return np.array(image if image.mode == "RGB" else image.convert("RGBA").convert("RGB"))
 
@@ -69,6 +67,8 @@ def decode_mask(content: bytes, source: object, value: int | None = None) -> np.
     `value` picks one object out of several, by its palette index or grey level, or as 0xRRGGBB.
     """
     with _opened(content, source) as image:
+        if image.mode == "P" and value is None and _has_background_elsewhere(image):
+            image = image.convert("RGBA")
         mode, values = image.mode, np.asarray(image)
     if mode in ("RGBA", "LA"):
         values = values[..., -1] if values[..., -1].min() < 255 else values[..., :-1]
@@ -90,6 +90,17 @@ def decode_mask(content: bytes, source: object, value: int | None = None) -> np.
             f"{source}: holds several objects or a photograph (values {levels[:6].tolist()}); keep one object in a mask"
         )
     return values == levels[0] if len(levels) else np.zeros(values.shape, bool)
+
+
+def _has_background_elsewhere(image: Image.Image) -> bool:
+    """Label maps keep index 0 for the background, but image editors order a palette as they like."""
+    used = [0, *np.flatnonzero(image.histogram()).tolist()]
+    swatch = image.crop((0, 0, len(used), 1))
+    swatch.putdata(used)
+    colours = np.asarray(swatch.convert("RGBA"))[0]
+    is_clear = colours[:, 3] == 0
+    is_blank = is_clear if is_clear.any() else ~colours[:, :3].any(1)
+    return bool(is_blank.any() and not is_blank[0])
 
 
 def _has_soft_edges(values: np.ndarray) -> bool:

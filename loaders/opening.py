@@ -14,6 +14,8 @@ from loaders.movi import movi_videos
 from loaders.packed.reading import packed_videos
 from loaders.video import Labels, Video
 
+SAMPLE_FILES = "sample_submis*.csv"  # The organisers spell it "submisson".
+
 
 class NoVideosError(DataError):
     """The path exists, but holds no video."""

@@ -1,5 +1,6 @@
 """Folders, on disk or inside a zip, that are listed and read alike."""
 
+import lzma
 import os
 import zipfile
 import zlib
@@ -93,7 +94,7 @@ class Place:
             raise DataError(f"{error.filename}: it has gone, or is a broken link; restore it") from None
         except KeyError as error:
             raise DataError(f"{self.path}: {error} has gone from the zip; restore it") from None
-        except (zipfile.BadZipFile, zlib.error, EOFError) as error:
+        except (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError) as error:
             raise DataError(f"{self}/{name}: damaged inside the zip ({error}); download the zip again") from None
         except RuntimeError as error:  # Encryption, or a compression that zipfile lacks.
             raise DataError(f"{self.path}: cannot be read in place ({error}); unpack it") from None
@@ -130,10 +131,12 @@ def _open_archive(path: Path, modified: int, process: int) -> _Archive:
         folder, _, name = member.rpartition("/")
         if name and _is_wanted(name):
             listings[folder].files.append(name)
+    listed = set()
     for folder in list(listings):
-        while folder:
+        while folder and folder not in listed:
+            listed.add(folder)
             folder, _, name = folder.rpartition("/")
-            if name and _is_wanted(name) and name not in listings[folder].folders:
+            if name and _is_wanted(name):
                 listings[folder].folders.append(name)
     return _Archive(file, members, dict(listings))
 

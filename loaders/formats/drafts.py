@@ -9,7 +9,7 @@ from hotc_modal.errors import DataError
 from hotc_modal.masks import Rle
 from loaders.file_imagery import FileImagery
 from loaders.formats import details
-from loaders.images import check_size
+from loaders.limits import check_length, check_size
 from loaders.release.annotations import IMPORTED, UNLABELLED, FrameAnnotation, VideoAnnotations
 from loaders.video import Video
 
@@ -65,6 +65,7 @@ class Draft:
                 f"a second, different mask for frame {number} of {self.name}, first met in {self.source}; keep one "
                 "target in each video, and import one file, folder or --format"
             )
+        check_length(len(self.frames), self.name)
 
     def finish(self, video: Video | None, first_frame: int | None) -> VideoAnnotations:
         """Put each mask at its frame's index. `video` is the imagery, if the user gave it."""
@@ -142,5 +143,5 @@ def reading(place: object, kind: str) -> Iterator[None]:
         raise error if str(place) in str(error) else type(error)(f"{place}: {error}") from None
     except KeyError as error:
         raise DataError(f"{place}: {error} is missing; save it as valid {kind}") from None
-    except (AttributeError, IndexError, OverflowError, TypeError, ValueError) as error:
+    except (AttributeError, IndexError, OverflowError, RecursionError, TypeError, ValueError) as error:
         raise DataError(f"{place}: not valid {kind} ({error}); check the file") from None

@@ -48,4 +48,4 @@ def write_annotations(
     elif path.exists() and not overwrite:
         raise HotcError(f"{path}: already exists; choose another name, or add --overwrite")
     else:
-        _FILE_WRITERS[format](distinct(videos), path)
+        _FILE_WRITERS[format](distinct(videos), path.resolve())  # A link stays one.

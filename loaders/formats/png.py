@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from functools import partial
@@ -11,38 +10,29 @@ from pathlib import Path
 from PIL import Image
 
 from hotc_modal import masks
-from hotc_modal.errors import HotcError
-from hotc_modal.files import blamed_on, decode_text, exclusive, write_text
+from hotc_modal.files import blamed_on, decode_text, write_text
 from hotc_modal.terminal import progress
 from loaders.formats import details
 from loaders.formats.drafts import Drafts, ImportOptions, reading
 from loaders.formats.paths import identify, video_path
+from loaders.formats.whole_folder import whole_folder
 from loaders.frame_files import FrameFiles, numbered_files
 from loaders.images import decode_mask
 from loaders.places import Listing, Place
 from loaders.release.annotations import VideoAnnotations
 from loaders.release.layout import sha256
+from loaders.threads import thread_count
 
 DETAILS_FILE = f"{details.KEY}.json"
 _MAX_DEPTH = 8
 
 
 def write_png(videos: Iterable[VideoAnnotations], folder: Path, style: str = "0/255") -> None:
-    """Write `<split>/<name>/0001.png`. The folder appears once it is complete, and an interrupted run resumes."""
-    if folder.is_file() or any(folder.glob("*")):
-        raise HotcError(f"{folder}: is not empty; PNG masks go to a new or empty folder")
-    work = folder.with_name(f".{folder.name}.exporting")
-    with exclusive(work), ThreadPoolExecutor(os.cpu_count()) as pool:
-        try:
-            finished = {video_path(video): _write_video(video, work, style, pool) for video in videos}
-        except HotcError:
-            shutil.rmtree(work)
-            raise
-        shutil.rmtree(staged := work / "staged", ignore_errors=True)
+    """Write `<split>/<name>/0001.png`. The masks appear once all are written, and an interrupted run resumes."""
+    with whole_folder(folder) as (work, staged), ThreadPoolExecutor(thread_count()) as pool:
+        finished = {video_path(video): _write_video(video, work, style, pool) for video in videos}
         for name, path in finished.items():
             os.renames(path, staged / name)
-        staged.replace(folder)
-        shutil.rmtree(work, ignore_errors=True)
 
 
 def _write_video(video: VideoAnnotations, work: Path, style: str, pool: Executor) -> Path:
@@ -69,7 +59,7 @@ def read_png(root: Path, drafts: Drafts, options: ImportOptions) -> None:
             draft = drafts.video(*identify(folders), place, "file names")
         found += [(draft, files)] if files else []
     total = sum(len(files) for _, files in found)
-    with progress("Reading masks", total, options.progress) as advance, ThreadPoolExecutor(os.cpu_count()) as pool:
+    with progress("Reading masks", total, options.progress) as advance, ThreadPoolExecutor(thread_count()) as pool:
         for draft, files in found:
             for index, rle in enumerate(pool.map(partial(_load, files, options.target), range(len(files)))):
                 with reading(files.source(index), "PNG"):

@@ -9,7 +9,10 @@ from pycocotools import mask as coco
 
 from hotc_modal import masks
 from hotc_modal.errors import DataError
-from loaders.images import MAX_SIDE, check_size, decode_mask
+from loaders.images import decode_mask
+from loaders.limits import MAX_SIDE, check_size
+
+_MAX_OUTLINE = 1_000_000  # In pixels, for all of a mask's polygons.
 
 
 def to_rle(value: Any, height: int | None, width: int | None) -> masks.Rle:
@@ -57,8 +60,13 @@ def whole(value: Any) -> int:
 
 def _from_polygons(polygons: list[list[float]], height: int, width: int) -> masks.Rle:
     # pycocotools reads four numbers as a box, and allocates in proportion to the outline's length.
+    outline = 0.0
     for polygon in polygons:
         if len(polygon) < 6 or len(polygon) % 2 or not np.abs(np.array(polygon, float)).max() <= 2 * MAX_SIDE:
             raise DataError(f"{reprlib.repr(polygon)} is not a polygon; give x, y in pixels for three or more corners")
+        corners = np.array(polygon, float).reshape(-1, 2)
+        outline += np.abs(corners - np.roll(corners, 1, 0)).max(1).sum()
+    if outline > _MAX_OUTLINE:
+        raise DataError(f"the mask's outline is more than {_MAX_OUTLINE:,} pixels long; save it as RLE")
     merged = coco.merge(coco.frPyObjects(polygons, height, width))
     return {"size": [height, width], "counts": merged["counts"].decode("ascii")}

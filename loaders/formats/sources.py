@@ -1,7 +1,7 @@
 """`read_annotations`: one way in for masks in every format."""
 
 import os
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -15,6 +15,7 @@ from loaders.dataset import Dataset
 from loaders.formats import coco, png, rows, stacks
 from loaders.formats.drafts import Draft, Drafts, ImportOptions, UnfitError
 from loaders.formats.imagery import annotations_of, with_imagery
+from loaders.formats.whole_folder import check_finished
 from loaders.opening import open_dataset
 from loaders.release import hub
 from loaders.release.annotations import VideoAnnotations
@@ -64,6 +65,7 @@ def list_source(source: StrPath, options: ImportOptions) -> list[Listed]:
     if options.unannotated not in (None, "hidden", "unlabelled"):
         raise HotcError(f"--unannotated is {options.unannotated!r}; write hidden or unlabelled")
     path = hub.locate(source)
+    check_finished(path)
     if not options.format and is_release(path):
         release = open_release(path)
         return [Listed.of(entry, lambda entry, _: release.read(entry)) for entry in release.entries]
@@ -99,9 +101,12 @@ def read_listed(
 
 def _imagery(listed: Sequence[Listed], source: object, data: Dataset) -> list[Video]:
     """Match by name, else by a title that one sensor alone has, else one unnamed video with the only one there is."""
-    counterparts, videos = Counterparts(data), []
+    counterparts, titled = Counterparts(data), defaultdict(list)
+    for each in data:
+        titled[each.title].append(each.name)
+    videos: dict[Video, None] = {}
     for item in listed:
-        names = [item.name] if item.name in data else [video.name for video in data if video.title == item.name]
+        names = [item.name, *([] if item.name in data else titled[item.name])]
         found = [video for name in dict.fromkeys(names) if (video := counterparts.find(name, item.split))]
         if not found and len(listed) == len(data) == 1 and not split_name(item.name)[0]:
             found = [data[0]]
@@ -115,8 +120,8 @@ def _imagery(listed: Sequence[Listed], source: object, data: Dataset) -> list[Vi
             )
         if found[0] in videos:
             raise DataError(f"{source}: has two sets of masks for {found[0].name}; choose one with --videos or --split")
-        videos.append(found[0])
-    return videos
+        videos[found[0]] = None
+    return list(videos)
 
 
 def _videos_with_masks(path: Path) -> list[Video]:

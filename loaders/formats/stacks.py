@@ -10,6 +10,7 @@ from typing import Any
 
 import h5py
 import numpy as np
+from numpy.lib import format as npy
 
 from hotc_modal import masks
 from hotc_modal.errors import DataError
@@ -18,8 +19,8 @@ from hotc_modal.terminal import progress
 from loaders.formats import details
 from loaders.formats.drafts import Draft, Drafts, ImportOptions, UnfitError, reading
 from loaders.formats.paths import MASK_NAME, identify, video_path
-from loaders.frame_files import MAX_FRAMES
-from loaders.images import check_size
+from loaders.hdf5_input import open_hdf5
+from loaders.limits import check_length, check_size
 from loaders.release.annotations import VideoAnnotations
 
 _FRAME_NUMBERS = ("frames", "frame_ids", "frame_indices")
@@ -45,7 +46,7 @@ def read_hdf5(path: Path, drafts: Drafts, options: ImportOptions) -> None:
     """Read every stack of masks in an HDF5 file."""
     arrays: dict[str, h5py.Dataset] = {}
     try:
-        with h5py.File(path, "r") as file:
+        with open_hdf5(path) as file:
             file.visititems(lambda key, item: arrays.update({key: item} if isinstance(item, h5py.Dataset) else {}))
             _read_arrays(arrays, path, drafts, options)
     except (OSError, RuntimeError) as error:
@@ -55,10 +56,28 @@ def read_hdf5(path: Path, drafts: Drafts, options: ImportOptions) -> None:
 def read_npz(path: Path, drafts: Drafts, options: ImportOptions) -> None:
     """Read every stack of masks in a NumPy archive. Pickled objects are never loaded."""
     try:
-        with path.open("rb") as stream, np.lib.npyio.NpzFile(stream, allow_pickle=False) as file:
-            _read_arrays(file, path, drafts, options)
+        with zipfile.ZipFile(path) as file:
+            names = [name for name in file.namelist() if name.endswith(".npy")]
+            with reading(path, "NPZ"):
+                arrays = {name.removesuffix(".npy"): _ZippedArray(file, name) for name in names}
+            _read_arrays(arrays, path, drafts, options)
     except (zipfile.BadZipFile, zlib.error, EOFError):
         raise DataError(f"{path}: a truncated or damaged NPZ file; copy or save it again") from None
+
+
+class _ZippedArray:
+    """Like an HDF5 array, it tells its shape before it is read, so that one too large is never unpacked."""
+
+    def __init__(self, file: zipfile.ZipFile, name: str) -> None:
+        self._file, self._name = file, name
+        with file.open(name) as stream:
+            read_header = npy.read_array_header_1_0 if npy.read_magic(stream) == (1, 0) else npy.read_array_header_2_0
+            self.shape, _, self.dtype = read_header(stream)
+        self.chunks = self.shape
+
+    def __getitem__(self, selection: Any) -> Any:
+        with self._file.open(self._name) as stream:
+            return npy.read_array(stream, allow_pickle=False)[selection]
 
 
 def _read_arrays(arrays: Mapping[str, Any], path: Path, drafts: Drafts, options: ImportOptions) -> None:
@@ -69,7 +88,7 @@ def _read_arrays(arrays: Mapping[str, Any], path: Path, drafts: Drafts, options:
     with progress(f"Reading {path.name}", len(keys), options.progress) as advance:
         for key in keys:
             with reading(f"{path}, {key}", "masks"):
-                if (stack := arrays[key]).ndim in (3, 4) and stack.dtype.kind in "biuf":
+                if len((stack := arrays[key]).shape or ()) in (3, 4) and stack.dtype.kind in "biuf":
                     beside = key[: key.rfind("/") + 1]
                     if beside + details.KEY in arrays:
                         draft = drafts.exported(json.loads(arrays[beside + details.KEY][()]), path, 0)
@@ -90,15 +109,18 @@ def _read_stack(stack: Any, labelled: Any, numbers: Any, draft: Draft, target: i
     count, *sides = stack.shape
     if len(sides) == 3 and 1 in (sides[0], sides[2]):
         sides.pop(0 if sides[0] == 1 else 2)
-    if len(sides) != 2 or not 0 < count <= MAX_FRAMES:
+    if len(sides) != 2 or not count:
         raise DataError(f"has the shape {stack.shape}; save masks as (frames, height, width)")
     check_size(sides[1], sides[0], draft.name)
+    check_length(count, draft.name)
     if numbers is None or numbers.shape != (count,) or numbers.dtype.kind not in "iu":
         numbers, draft.first, draft.count = np.arange(count), 0, draft.count or count
-    labelled = np.ones(count, bool) if labelled is None else np.reshape(labelled, count)
+    labelled = np.ones(count, bool) if labelled is None else np.reshape(labelled[()], count)
     levels: set[float] = set()
-    for index, number in enumerate(np.asarray(numbers).tolist()):
-        values = np.reshape(stack[index], sides)
+    step = (stack.chunks or (1,))[0]  # Reading less than a chunk would unpack it again for each of its frames.
+    frames = (frame for start in range(0, count, step) for frame in stack[start : start + step])
+    for index, (number, frame) in enumerate(zip(numbers[()].tolist(), frames, strict=True)):
+        values = frame.reshape(sides)
         mask = values != 0 if target is None else values == target
         if (inside := values[mask]).size:
             levels |= {inside.min().item(), inside.max().item()}

@@ -1,6 +1,7 @@
 """Reading one video's HDF5 file.
 
     attribute header            `Header` as JSON
+    attribute upright           the formats of picture that are turned by their EXIF tag
     cubes                       (N, H, W, B) in tiles, bitshuffle-LZ4
     pictures, pictures_offsets  the false-colour files' bytes end to end, and (N + 1,) where each starts
     masks, masks_offsets        COCO compressed RLE likewise; an unlabelled frame has no bytes
@@ -22,6 +23,7 @@ import numpy as np
 
 from hotc_modal.errors import DataError
 from hotc_modal.files import check_version
+from loaders.limits import check_length, check_size
 from loaders.packed.manifest import FORMAT, VERSION
 
 _OPEN_FILES = 32  # HDF5 keeps up to a megabyte for each, in every worker.
@@ -29,6 +31,13 @@ _OPEN_FILES = 32  # HDF5 keeps up to a megabyte for each, in every worker.
 
 class UnusableError(DataError):
     """The file is missing or damaged, which packing again mends."""
+
+
+class ForeignError(DataError):
+    """The file is sound, but `pack` did not write it."""
+
+    def __str__(self) -> str:
+        return f"{self.args[0]}: is not a video that was packed here; move it away, and run `hotc-modal pack` again"
 
 
 @dataclass(frozen=True)
@@ -57,9 +66,16 @@ class Container:
             self._stamp = _stamp(path)
             if _open(path, os.getpid()).stamp != self._stamp:
                 close_files()
-            fields = json.loads(self._handles().file.attrs["header"])
-            check_version(fields.pop("version"), VERSION, fields.pop("format", FORMAT), path)
+            attributes = self._handles().file.attrs
+            if "header" not in attributes or FORMAT not in str(attributes["header"]):
+                raise ForeignError(path)
+            fields = json.loads(attributes["header"])
+            check_version(fields.pop("version"), VERSION, fields.pop("format"), path)
             self.header = Header(**fields)
+            # In a file without this attribute, boxes and masks fit MPO pictures as they lie.
+            self.upright: list[str] = str(attributes.get("upright", b"JPEG"), "ascii").split()
+            check_size(self.header.width, self.header.height, path)
+            check_length(self.header.frames, path)
 
     def read(self, array: str, selection: Any = ()) -> np.ndarray:
         """Read part of an array."""
@@ -112,8 +128,6 @@ def _stamp(path: Path) -> tuple[int, int]:
 
 @lru_cache(_OPEN_FILES)
 def _open(path: Path, process: int) -> _Handles:
-    import h5py
-    import hdf5plugin  # noqa: F401  Importing it registers the compression.
+    from loaders.hdf5_input import open_hdf5  # Opening a tree needs no h5py.
 
-    # Files are replaced and never edited, so locks, which network disks often refuse, protect nothing.
-    return _Handles(_stamp(path), h5py.File(path, "r", locking=False, rdcc_nbytes=0))
+    return _Handles(_stamp(path), open_hdf5(path, chunk_cache_bytes=0))

@@ -1,27 +1,27 @@
 """`pack`: deciding what to write, and carrying on past a bad video."""
 
-import os
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 from rich import filesize
 
 from hotc_modal import terminal
+from hotc_modal.box_tables import read_table
 from hotc_modal.errors import DataError, HotcError, describe
 from hotc_modal.files import StrPath, atomic_path, exclusive
 from hotc_modal.sensors import Sensor
-from loaders.opening import find_beside, open_dataset
-from loaders.packed.container import Container, UnusableError, close_files
+from loaders.opening import SAMPLE_FILES, find_beside, open_dataset
+from loaders.packed.container import Container, ForeignError, UnusableError, close_files
 from loaders.packed.manifest import MANIFEST, Entry, Origin, read_manifest, write_manifest
 from loaders.packed.reading import PackedImagery
 from loaders.packed.source import changed_parts, digests
 from loaders.packed.writing import expected_bytes, write_video
+from loaders.threads import thread_count
 from loaders.video import Video
-
-_MAX_THREADS = 8  # Compressing takes a sixth of the time and is not parallel, so more would wait.
 
 
 class PackError(DataError):
@@ -73,9 +73,9 @@ def pack(
             for video in data:
                 entry = Entry(video.title, video.sensor, video.split, origin)
                 path = entry.path(cache)
-                listed = entries.setdefault(path, entry)
+                listed = entries.get(path) if path.exists() else entries.setdefault(path, entry)
                 with _noted(problems):
-                    jobs += _plan(video, path, listed.origin, origin)
+                    jobs += _plan(video, path, listed.origin if listed else None, origin)
                     entries[path] = entry
                 advance(1)
         close_files()
@@ -83,7 +83,7 @@ def pack(
         # Listing the videos first means that a cache left unfinished cannot pass for a whole one.
         write_manifest(cache, entries.values())
         _copy_sample(source, cache)
-        _run(jobs, workers or min(os.cpu_count() or 1, _MAX_THREADS), progress, problems)
+        _run(jobs, workers or thread_count(), progress, problems)
     if problems:
         raise PackError(problems)
     return cache
@@ -98,23 +98,30 @@ def _check_is_ours(cache: Path) -> None:
 
 def _is_left_over(path: Path) -> bool:
     """Tell what is left of a cache that lost its list. Anyone's HDF5 file can have the name of a video."""
-    if path.match("sample_submis*.csv") or path.match(".*"):
+    if path.match(SAMPLE_FILES) or path.match(".*"):
         return True
     try:
         return path.suffix == ".h5" and bool(Container(path))
-    except UnusableError:
+    except (ForeignError, UnusableError):
         return False
 
 
-def _plan(video: Video, path: Path, packed_from: Origin, origin: Origin) -> list[_Job]:
-    """Give the job that brings a file up to date, if it needs one. Data that only the cache holds is never replaced."""
+def _plan(video: Video, path: Path, packed_from: Origin | None, origin: Origin) -> list[_Job]:
+    """Give the job that brings a file up to date, if it needs one.
+
+    Neither data that only the cache holds nor a file that it does not list, with no `packed_from`, is ever replaced.
+    """
     source = digests(video)
     try:
         packed = Container(path).header.digests
     except UnusableError:
-        return [_Job(video, path, source, expected_bytes(video))]
-    if not changed_parts(source, packed):
+        packed = None
+    if packed is not None and not changed_parts(source, packed):
         return []
+    if packed_from is None:
+        raise ForeignError(path)
+    if packed is None:
+        return [_Job(video, path, source, expected_bytes(video))]
     if packed_from.root != origin.root:
         raise DataError(
             f"{path}: holds a different video of this name, from {packed_from.root}; "
@@ -141,9 +148,18 @@ def _check_space(cache: Path, jobs: list[_Job]) -> None:
 
 def _copy_sample(source: Path, cache: Path) -> None:
     """A submission made from the cache is checked against the organisers' sample too."""
-    if (sample := find_beside(source, "sample_submis*.csv")) and not sample.is_relative_to(cache.resolve()):
-        with atomic_path(cache / sample.name) as scratch:
+    sample = find_beside(source, SAMPLE_FILES)
+    if sample and not sample.is_relative_to(cache.resolve()) and not _holds_work(copy := cache / sample.name):
+        with atomic_path(copy) as scratch:
             scratch.write_bytes(sample.read_bytes())
+
+
+def _holds_work(sample: Path) -> bool:
+    """A sample has one box in every row, until somebody fills it in."""
+    try:
+        return sample.exists() and len(np.unique(np.nan_to_num(read_table(sample).boxes), axis=0)) > 1
+    except DataError:
+        return True
 
 
 def _run(jobs: list[_Job], threads: int, shown: bool, problems: list[str]) -> None:

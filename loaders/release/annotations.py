@@ -1,5 +1,6 @@
 """One video's annotations in memory. Every importer makes these, and every exporter takes them."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,6 +12,7 @@ from hotc_modal import masks
 from hotc_modal.errors import DataError
 from hotc_modal.names import split_name
 from hotc_modal.sensors import Sensor
+from loaders.limits import check_length, check_size
 
 Box = tuple[float, float, float, float]
 
@@ -60,6 +62,8 @@ class VideoAnnotations:
         object.__setattr__(self, "frames", tuple(self.frames))
         if not (self.name and self.frames and self.width > 0 and self.height > 0):
             raise DataError(f"{self!r}: a video needs a name, a size and at least one frame")
+        check_size(self.width, self.height, self.name)
+        check_length(len(self.frames), self.name)
         for index, frame in enumerate(self.frames):
             if frame.status not in STATUSES or (frame.mask is None) != (frame.status == UNLABELLED):
                 allowed = [status for status in STATUSES if (frame.mask is None) == (status == UNLABELLED)]
@@ -119,6 +123,8 @@ def distinct(videos: Iterable[VideoAnnotations]) -> Iterator[VideoAnnotations]:
     for video in videos:
         if (video.split, video.name) in seen:
             raise DataError(f"{video.name} occurs twice in one split; keep one of them")
+        if re.search("[\ud800-\udfff]", f"{video.split}{video.name}"):  # Python's stand-ins for undecodable bytes.
+            raise DataError(f"{video!r}: its name is not UTF-8; rename its folder")
         seen.add((video.split, video.name))
         yield video
     if not seen:

@@ -1,5 +1,6 @@
 """A release's masks, joined to the user's own imagery."""
 
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -37,11 +38,11 @@ class Counterparts(Generic[Item]):
     def __init__(self, items: Iterable[Item]) -> None:
         self._by_name: dict[str, list[Item]] = defaultdict(list)
         for item in items:
-            self._by_name[item.name].append(item)
+            self._by_name[_composed(item.name)].append(item)
 
     def find(self, name: str, split: str | None) -> Item | None:
         """Give the item of this name and split. A missing or unofficial split fits any."""
-        named, official = self._by_name.get(name, []), _official(split)
+        named, official = self._by_name.get(_composed(name), []), _official(split)
         found = (
             [item for item in named if item.split == split]
             or [item for item in named if official and _official(item.split) == official]
@@ -50,6 +51,11 @@ class Counterparts(Generic[Item]):
         if len(found) > 1:
             raise DataError(f"{name} occurs in {' and '.join(str(item.split) for item in found)}; choose a split")
         return found[0] if found else None
+
+
+def _composed(name: str) -> str:
+    """macOS can spell an accented letter as two characters."""
+    return unicodedata.normalize("NFC", name)
 
 
 def _official(split: str | None) -> str | None:

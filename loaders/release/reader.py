@@ -11,6 +11,7 @@ import pyarrow.parquet as pq
 
 from hotc_modal.errors import DataError
 from hotc_modal.files import StrPath, read_versioned
+from loaders.limits import check_length, check_size
 from loaders.release import hub
 from loaders.release.annotations import VideoAnnotations
 from loaders.release.layout import (
@@ -45,6 +46,9 @@ class Release:
             is_sound = False
         if not is_sound or not self.entries:
             raise DataError(f"{path}: its list of files or videos is damaged; {_REMEDY}")
+        for entry in self.entries:
+            check_size(entry.width, entry.height, f"{path}: {entry.name}")
+            check_length(entry.frames, f"{path}: {entry.name}")
 
     def __len__(self) -> int:
         return len(self.entries)

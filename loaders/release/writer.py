@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
+from contextlib import ExitStack
 from dataclasses import asdict, replace
 from pathlib import Path
 
@@ -10,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from hotc_modal.errors import HotcError
-from hotc_modal.files import StrPath, atomic_path, exclusive, write_text, write_versioned
+from hotc_modal.files import StrPath, atomic_path, exclusive, versioned_json
 from loaders.release.annotations import VideoAnnotations, distinct
 from loaders.release.card import Card
 from loaders.release.layout import CARD, FORMAT, MANIFEST, SCHEMA, VERSION, Entry, sha256, video_to_table
@@ -20,8 +21,8 @@ from loaders.release.reader import Release, own_files
 def write_release(videos: Iterable[VideoAnnotations], out: StrPath, overwrite: bool = False) -> Release:
     """Write videos as a release in the folder `out`. `overwrite` allows replacing a release, and nothing else.
 
-    Data files are named after their content and the manifest is written last, so a release that is being replaced
-    stays whole until the new one is.
+    No file is put in place before all are written, since `datasets` reads whatever it finds. Data files are named
+    after their content and the manifest comes last, so a release that is being replaced stays whole.
     """
     folder = Path(out).expanduser()
     check_destination(folder, overwrite)
@@ -30,15 +31,15 @@ def write_release(videos: Iterable[VideoAnnotations], out: StrPath, overwrite: b
         check_destination(folder, overwrite)  # Another run may have finished meanwhile.
         checksums = {split: sha256(content) for split, content in contents.items()}
         files = {split: f"data/{split}-{checksum[:12]}.parquet" for split, checksum in checksums.items()}
-        for split, content in contents.items():
-            with atomic_path(folder / files[split]) as scratch:
-                scratch.write_bytes(content)
-        write_text(folder / CARD, card.text(files))
         manifest = {
             "files": {files[split]: checksum for split, checksum in checksums.items()},
             "videos": [asdict(replace(entry, file=files[entry.file])) for entry in entries],
         }
-        write_versioned(folder / MANIFEST, FORMAT, VERSION, manifest)
+        parts = {MANIFEST: versioned_json(FORMAT, VERSION, manifest).encode(), CARD: card.text(files).encode()}
+        parts |= {files[split]: content for split, content in contents.items()}
+        with ExitStack() as written:  # It puts them in place in reverse order.
+            for name, content in parts.items():
+                written.enter_context(atomic_path(folder / name)).write_bytes(content)
         for path in own_files(folder):
             if f"data/{path.name}" not in files.values():
                 path.unlink()

@@ -32,12 +32,12 @@ def paste_occluders(
 
     `clip` is a video with a mask on every frame, or a path to one or more. `frames` keeps only so many first frames.
     """
-    out = Path(out)
+    out = Path(out).expanduser()
     check_count("videos", videos, 1, MAX_VIDEOS)
     check_count("seed", seed, 0, MAX_SEED)
     if frames is not None:
         check_count("frames", frames, 1, MAX_FRAMES)
-    if not isinstance(clip, Video) and out.resolve().is_relative_to(Path(clip).resolve()):
+    if not isinstance(clip, Video) and out.resolve().is_relative_to(Path(clip).expanduser().resolve()):
         raise DataError(f"{out}: lies inside {clip}, where the copies would mix with the real clip; write elsewhere")
     sources = [clip] if isinstance(clip, Video) else list(open_dataset(clip))
     jobs = []

@@ -41,7 +41,7 @@ def simulate(
     Videos take the kinds of `scenes` and the `sensors` in turn. `size` is the cube's `(width, height)`, by default the
     sensor's own. A video does not depend on how many are asked for, so a set can be extended.
     """
-    out, kinds, names = Path(out), expand_kinds(scenes), split_names(sensors)
+    out, kinds, names = Path(out).expanduser(), expand_kinds(scenes), split_names(sensors)
     check_count("videos", videos, 1, MAX_VIDEOS)
     scene_at = partial(Scene, frames=frames, seed=seed, scenes=kinds, sensors=names, split=split, size=size)
     first = scene_at(0)  # Checks the settings before anything is written.

@@ -1,6 +1,5 @@
 """What both kinds of simulated video share on disk: the record of settings, frames, and appearing whole."""
 
-import os
 import shutil
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -12,7 +11,8 @@ import cv2
 import numpy as np
 
 from hotc_modal.errors import DataError
-from hotc_modal.files import read_versioned, write_versioned
+from hotc_modal.files import blamed_on, read_versioned, write_versioned
+from loaders.threads import thread_count
 
 RECORD = "simulated.json"
 _FORMAT = "hotc-modal simulated video"
@@ -46,9 +46,8 @@ def staging(out: Path) -> Iterator[Path]:
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
     try:
-        yield folder
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, error.filename or str(out)) from error
+        with blamed_on(out):
+            yield folder
     finally:
         shutil.rmtree(folder, ignore_errors=True)
 
@@ -67,6 +66,6 @@ def for_each_frame(write: Callable[[int], None], frames: int, advance: Callable[
     """Write frames on threads. The first goes alone, so that what they share is set up once."""
     write(0)
     advance(1)
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
+    with ThreadPoolExecutor(thread_count()) as pool:
         for _ in pool.map(write, range(1, frames)):
             advance(1)

@@ -81,3 +81,12 @@ def test_a_newer_foreign_or_damaged_document_is_refused(tmp_path, text, cause):
     (tmp_path / "run.json").write_text(text)
     with pytest.raises(DataError, match=f"run.json: .*{cause}"):
         read_versioned(tmp_path / "run.json", "hotc-modal run", 1)
+
+
+def test_a_folder_that_is_held_is_not_listed_again_for_each_file(tmp_path, monkeypatch):
+    swept = []
+    monkeypatch.setattr("hotc_modal.files.sweep", lambda folder, deep=False: swept.append(folder))
+    with exclusive(tmp_path):
+        write_text(tmp_path / "training" / "ball.txt", "")
+    write_text(tmp_path / "after" / "ball.txt", "")
+    assert swept == [tmp_path, tmp_path / "after"]

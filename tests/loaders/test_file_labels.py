@@ -155,3 +155,19 @@ def test_the_real_clips_open_with_their_labels(real_data):
     data = hm.open_dataset(real_data / "clips")
     assert len(data) == 6 and all(video.amodal_boxes.shape == (len(video), 4) for video in data)
     assert np.array_equal(data["davis_libby"].modal_boxes, data["davis_libby"].amodal_boxes, equal_nan=True)
+
+
+@pytest.mark.parametrize(
+    ("palette", "options", "inside"),
+    [
+        ([255, 255, 255, 0, 0, 0], {}, 0),
+        ([0, 0, 0, 255, 0, 0], {"transparency": 1}, 0),
+        ([255, 255, 255, 0, 0, 0], {"transparency": 0}, 1),
+        ([255, 255, 255, 255, 0, 0], {}, 1),
+    ],
+)
+def test_a_palettes_background_is_its_clear_or_black_entry_wherever_that_stands(palette, options, inside):
+    mask = np.tri(8, 12, dtype=bool)
+    image = Image.fromarray(np.where(mask, inside, 1 - inside).astype(np.uint8))
+    image.putpalette(palette)
+    assert np.array_equal(decode_mask(encoded(image, **options), "mask"), mask)

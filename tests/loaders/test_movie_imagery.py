@@ -1,12 +1,14 @@
 import pickle
+import shutil
 from concurrent.futures import ThreadPoolExecutor
+from fractions import Fraction
 
 import av
 import numpy as np
 import pytest
 
 import hotc_modal as hm
-from tests.loaders.trees import Known, write, write_movie
+from tests.loaders.trees import Known, encoded, write, write_movie
 
 FRAMES = 80
 
@@ -80,3 +82,32 @@ def test_frames_taken_from_a_video_file_win_over_it(tmp_path):
     write(tmp_path / "walk", Known().pictures() | Known().truth())
     (video,) = hm.open_dataset(tmp_path)
     assert video.amodal_boxes.shape == (3, 4)
+
+
+@pytest.mark.parametrize(
+    ("codec", "encoding"),
+    [
+        ("libx264", {"x264-params": "open-gop=1:bframes=3:b-adapt=0:scenecut=0"}),
+        ("libx264", {"x264-params": "intra-refresh=1:scenecut=0"}),
+        ("mpeg4", {"bf": "2"}),
+    ],
+)
+def test_a_jump_finds_a_frame_that_depends_on_ones_before_its_key_frame(tmp_path, codec, encoding):
+    path = write_movie(tmp_path / "a.mp4", FRAMES, codec, encoding)
+    (in_order,) = hm.open_dataset(path)
+    pictures = list(map(in_order.false_color, range(FRAMES)))
+    for index in range(40, 53):
+        (video,) = hm.open_dataset(shutil.copy(path, tmp_path / f"{index}.mp4"))
+        assert np.array_equal(video.false_color(index), pictures[index])
+
+
+def test_a_recording_that_changes_resolution_keeps_its_first(tmp_path):
+    with av.open(tmp_path / "a.mkv", "w") as container:
+        stream = container.add_stream("mjpeg", 25, width=48, height=32)
+        stream.codec_context.pix_fmt = "yuvj420p"
+        for index, shape in enumerate([(32, 48, 3), (16, 24, 3)]):
+            packet = av.Packet(encoded(np.full(shape, 3 * index, np.uint8), "JPEG"))
+            packet.stream, packet.pts, packet.dts, packet.time_base = stream, index, index, Fraction(1, 25)
+            container.mux(packet)
+    (video,) = hm.open_dataset(tmp_path)
+    assert video.false_color(1).shape == (32, 48, 3) and shown(video, 1) == 1

@@ -109,12 +109,12 @@ class Known:
             assert np.array_equal(video.init_box, self.boxes[0])
 
 
-def write_movie(path, frames, codec="libx264", **options):
+def write_movie(path, frames, codec="libx264", encoding=None, **options):
     """Frame `n` is a flat grey of `3 * n`."""
     path.parent.mkdir(parents=True, exist_ok=True)
     quality = {"qmax": "4"} if codec == "mpeg4" else {"crf": "4", "qmax": "4"}
     with av.open(path, "w", options=options) as container:
-        stream = container.add_stream(codec, 25, quality | {"g": "12"}, width=48, height=32)
+        stream = container.add_stream(codec, 25, quality | {"g": "12"} | (encoding or {}), width=48, height=32)
         for index in range(frames):
             container.mux(stream.encode(av.VideoFrame.from_ndarray(np.full((32, 48, 3), 3 * index, np.uint8))))
         container.mux(stream.encode())

@@ -1,9 +1,12 @@
 """Files as other tools write them, made here without our exporters."""
 
 import json
+import subprocess
+import sys
 from datetime import UTC, datetime
 
 import h5py
+import hdf5plugin
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -162,7 +165,7 @@ def test_stacks(tmp_path, data):
     for name, cause, array in (
         ("logits", "save binary masks", STACK - 0.5),
         ("nan", "save binary masks", np.where(STACK, np.nan, 0)),
-        ("pickled", "allow_pickle", np.array([{}])),
+        ("pickled", "no array of frames", np.array([{}])),
         ("transposed", "has 4 frames, but its annotations have 8", STACK.transpose(1, 2, 0)),
     ):
         np.savez(tmp_path / f"{name}.npz", array)
@@ -226,3 +229,13 @@ def test_an_unknown_layout_lists_what_was_found(tmp_path, data):
     refused(data.root, "holds imagery but no masks")
     folder = write(tmp_path / "set", {"index.json": '{"clips": []}', "masks.tar": b""})
     refused(folder, r"index.json \(JSON with the keys clips\).*masks.tar")
+
+
+def test_hdf5_with_a_plugins_compression_and_chunks_of_many_frames(tmp_path):
+    stack = random_masks(7, height=64, width=64)
+    with h5py.File(tmp_path / "clip.h5", "w") as file:
+        file.create_dataset("masks", data=stack, chunks=(3, 32, 32), **hdf5plugin.Zstd())
+    # Only a new process shows whether the importer loads the plugins itself.
+    subprocess.run([sys.executable, "-m", "hotc_modal", "import", tmp_path / "clip.h5", tmp_path / "out"], check=True)
+    (video,) = hm.open_release(tmp_path / "out")
+    assert np.array_equal([video.mask(index) for index in range(7)], stack)

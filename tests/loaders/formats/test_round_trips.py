@@ -2,6 +2,7 @@ import errno
 import json
 import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import h5py
 import numpy as np
@@ -114,3 +115,40 @@ def test_a_full_disk_during_a_png_export_names_the_place(cli, tmp_path, monkeypa
     monkeypatch.setattr("PIL.Image.Image.save", full)
     error = cli("export", root, tmp_path / "masks", "--format", "png").error
     assert str(tmp_path) in error and "no space left" in error and not (tmp_path / "masks").exists()
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_an_export_goes_where_a_link_points(tmp_path, format):
+    target, link = tmp_path / "big disk" / NAMES.get(format, "out"), tmp_path / "link"
+    (target.parent if format in NAMES else target).mkdir(parents=True)
+    link.symlink_to(target)
+    hm.write_annotations(varied(), link, format)
+    assert link.is_symlink() and by_name(hm.read_annotations(target)) == by_name(varied())
+    assert {path.name for path in tmp_path.iterdir()} == {"big disk", "link"}
+
+
+@pytest.mark.parametrize("format", ["release", "png"])
+def test_a_broken_link_is_named(cli, tmp_path, format):
+    hm.write_annotations(varied(), tmp_path / "release")
+    (tmp_path / "link").symlink_to(tmp_path / "unmounted")
+    assert "link: is a broken link" in cli("export", tmp_path / "release", tmp_path / "link", "--format", format).error
+
+
+def test_a_png_export_fills_the_current_folder_and_does_not_replace_it(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    hm.write_annotations(varied()[:2], ".", "png")
+    assert sorted(path.name for path in Path().iterdir()) == ["training", "validation"]
+
+
+def test_a_png_export_stopped_while_it_fills_a_folder_is_not_taken_for_whole(tmp_path, monkeypatch):
+    def move_then_stop(path, target, rename=Path.rename):
+        rename(path, target)
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Path, "rename", move_then_stop)
+        hm.write_annotations(varied(), tmp_path, "png")
+    with pytest.raises(hm.DataError, match="its export was interrupted"):
+        hm.read_annotations(tmp_path)
+    hm.write_annotations(varied(), tmp_path, "png")
+    assert by_name(hm.read_annotations(tmp_path)) == by_name(varied())

@@ -11,9 +11,11 @@ from types import SimpleNamespace
 import h5py
 import numpy as np
 import pytest
+from PIL import ExifTags, Image
 
 import hotc_modal as hm
 from hotc_modal.files import exclusive
+from loaders.packed.container import close_files
 from tests.loaders.trees import Known, box_text, encoded, write, write_movie
 
 CAR, DOG = Known(), Known("dog", "NIR")
@@ -263,3 +265,71 @@ def test_a_users_own_hdf5_file_is_not_taken_for_a_damaged_one(root, tmp_path, cl
     result = cli("pack", root, tmp_path / "mine")
     assert own.read_bytes() == before
     assert "holds other files" in result.error
+
+
+@pytest.mark.parametrize("header", [None, "my notes", '{"version": 1}'])
+def test_a_users_hdf5_file_in_place_of_a_packed_video_is_kept(root, cache, cli, header):
+    (cache / CAR_FILE).unlink()
+    with h5py.File(cache / CAR_FILE, "w") as file:
+        file.attrs.update({"header": header} if header else {})
+    before = (cache / CAR_FILE).read_bytes()
+    assert "vis-car1.h5: is not a video that was packed here; move it away" in cli("pack", root, cache).error
+    assert (cache / CAR_FILE).read_bytes() == before
+    DOG.check(hm.open_dataset(cache)["nir-dog"])
+
+
+@pytest.mark.parametrize("kind", ["not HDF5", "from another cache"])
+def test_a_file_that_the_cache_does_not_list_is_kept_on_every_run(root, tmp_path, cli, kind):
+    cache = hm.pack(root, tmp_path / "cache", videos="nir-dog")
+    Known(seed=1).write(tmp_path / "other/training")
+    other = hm.pack(tmp_path / "other", tmp_path / "other cache") / CAR_FILE
+    write(cache, {CAR_FILE: (content := b"notes" if kind == "not HDF5" else other.read_bytes())})
+    for _ in range(2):
+        assert "is not a video that was packed here" in cli("pack", root, cache).error
+        assert (cache / CAR_FILE).read_bytes() == content
+
+
+def test_our_own_file_is_repaired_wherever_its_tables_are_damaged(root, cache):
+    whole = (cache / CAR_FILE).read_bytes()
+    for at in (0, 60, whole.index(b"header"), whole.index(b"hotc-modal packed")):
+        close_files()
+        (cache / CAR_FILE).write_bytes(whole[:at] + b"spoilt" + whole[at + 6 :])
+        CAR.check(hm.open_dataset(hm.pack(root, cache))["vis-car1"])
+
+
+def test_the_sample_follows_its_source_until_it_is_filled_in(root, cache):
+    blank = "ID,x,y,width,height\nvis-a_1,0,0,0,0\nvis-a_2,0,0,0,0\n"
+    for text in (blank, newer := blank.replace("vis-a", "vis-b")):
+        assert (
+            hm.pack(write(root, {"sample_submisson.csv": text}), cache) / "sample_submisson.csv"
+        ).read_text() == text
+    write(cache, {"sample_submisson.csv": (filled := newer.replace("0,0,0,0", "1,2,3,4", 1))})
+    assert (hm.pack(root, cache) / "sample_submisson.csv").read_text() == filled
+
+
+def test_a_cache_file_can_be_open_in_h5py_too(cache):
+    with h5py.File(cache / CAR_FILE):
+        CAR.check(hm.open_dataset(cache)["vis-car1"])
+    DOG.check(hm.open_dataset(cache)["nir-dog"])
+    with h5py.File(cache / "training/nir-dog.h5") as file:
+        assert np.array_equal(file["cubes"][0], DOG.cube(0))
+
+
+def test_a_file_that_cannot_be_locked_is_read(cache):
+    fcntl = pytest.importorskip("fcntl")
+    with (cache / CAR_FILE).open() as other:
+        fcntl.flock(other, fcntl.LOCK_EX)
+        CAR.check(hm.open_dataset(cache)["vis-car1"])
+
+
+def test_a_cameras_picture_is_upright_unless_it_was_packed_sideways(tmp_path):
+    picture, exif = Image.new("RGB", (12, 8)), Image.Exif()
+    exif[ExifTags.Base.Orientation] = 6
+    write(tmp_path / "clip", {"1.jpg": encoded(picture, "MPO", save_all=True, append_images=[picture], exif=exif)})
+    cache = hm.pack(tmp_path / "clip", tmp_path / "cache")
+    for (video,) in map(hm.open_dataset, (tmp_path / "clip", cache)):
+        assert (video.height, video.width, 3) == video.false_color(0).shape == (12, 8, 3)
+    close_files()
+    with h5py.File(cache / "clip.h5", "r+") as file:
+        del file.attrs["upright"]
+    assert hm.open_dataset(cache)[0].false_color(0).shape == (8, 12, 3)

@@ -94,3 +94,10 @@ def test_joined_videos_are_read_in_workers_after_the_parent_has_read(tree, relea
     assert len(pickle.dumps(video)) < 5000
     with multiprocessing.get_context("fork").Pool(1) as pool:
         assert np.array_equal(pool.apply_async(video.mask, [2]).get(60), KNOWN.mask(2))
+
+
+def test_an_accent_matches_however_the_system_spells_it(tmp_path):
+    Known("cafe\N{COMBINING ACUTE ACCENT}").write(tmp_path / "tree/training")
+    hm.write_annotations([plain(stack := random_masks(3), "vis-café")], tmp_path / "release")
+    (video,) = hm.open_dataset(tmp_path / "tree", annotations=tmp_path / "release")
+    assert np.array_equal(video.mask(1), stack[1])

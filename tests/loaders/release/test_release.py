@@ -1,4 +1,5 @@
 import errno
+import itertools
 import json
 import shutil
 from pathlib import Path
@@ -10,7 +11,6 @@ from pycocotools import mask as coco
 
 import hotc_modal as hm
 from hotc_modal.files import exclusive
-from loaders.release import writer
 from loaders.release.card import fields_table
 from tests.loaders.labels import by_name, plain, random_masks, varied
 
@@ -134,15 +134,22 @@ def test_only_a_release_is_replaced_and_only_when_asked(release, tmp_path):
 
 
 def test_a_full_disk_leaves_the_old_release_whole_and_a_new_one_can_be_run_again(release, tmp_path, monkeypatch):
-    def full(*arguments):
-        raise OSError(errno.ENOSPC, "No space left on device")
+    def write_bytes(path, content, write=Path.write_bytes):
+        if next(room) == 0:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        return write(path, content)
 
-    new = [plain(random_masks(2), split="training")]
+    def files(folder):
+        return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file() and path.name != ".lock"}
+
+    new = [plain(random_masks(2), split=split) for split in ("training", "validation")]
     with monkeypatch.context() as patch:
-        patch.setattr(writer, "write_versioned", full)
-        for folder in (release, tmp_path / "new"):
+        patch.setattr(Path, "write_bytes", write_bytes)
+        for folder, fitting in itertools.product((release, tmp_path / "new"), range(4)):
+            before, room = files(folder), itertools.count(fitting, -1)
             with pytest.raises(OSError):
                 hm.write_annotations(new, folder, overwrite=True)
+            assert files(folder) == before
     assert list(hm.open_release(release)) == varied()
     hm.write_annotations(new, tmp_path / "new")
     assert list(hm.open_release(tmp_path / "new")) == new
@@ -161,3 +168,8 @@ def test_bad_videos_leave_nothing_behind(tmp_path, format):
 def test_a_mask_needs_a_status():
     with pytest.raises(hm.DataError, match="frame 0: the status is 'unlabelled'; use accepted"):
         hm.VideoAnnotations("clip", None, 1, 1, [hm.FrameAnnotation("1")])
+
+
+def test_a_name_that_is_not_utf8_is_refused_by_name(tmp_path):
+    with pytest.raises(hm.DataError, match=r"caf.*not UTF-8; rename"):
+        hm.write_annotations([plain(random_masks(1), "caf\udce9")], tmp_path / "out")

@@ -138,3 +138,10 @@ def test_a_version_1_record_resumes_and_a_newer_one_is_refused(tmp_path):
 def test_a_bad_setting_gets_one_line_and_writes_nothing(tmp_path, cli, arguments, cause):
     assert cause in cli("simulate", tmp_path / "out", *arguments).error
     assert not (tmp_path / "out").exists()
+
+
+def test_a_tilde_is_the_home_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    monkeypatch.chdir(tmp_path)
+    hm.simulate("~/sim", videos=1, frames=2, size=(32, 32))
+    assert len(hm.open_dataset("~/sim")) == 1
