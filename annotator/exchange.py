@@ -1,49 +1,59 @@
 """Between a project and the annotations that importers and exporters handle."""
 
-import os
-from collections.abc import Iterable, Iterator
+import io
+import tempfile
+import zipfile
+from collections.abc import Iterable
 from functools import partial
-from pathlib import Path
 
 from annotator.drawing import draw, map_frames
 from annotator.project import Project
 from annotator.records import Entry, Status
+from hotc_modal.errors import HotcError
 from hotc_modal.files import StrPath
 from hotc_modal.terminal import progress
 from loaders.dataset import Dataset
 from loaders.release.annotations import IMPORTED, FrameAnnotation, VideoAnnotations
+from loaders.release.joining import Counterparts
+from loaders.release.writer import write_release
 from loaders.video import Video
 
 
-def read_project(source: StrPath | Project, include_unreviewed: bool = False) -> Iterator[VideoAnnotations]:
-    """Yield each video that has any mask. A frame that nobody reviewed is unlabelled unless `include_unreviewed`."""
-    project = source if isinstance(source, Project) else Project(source)
-    for key in project.videos():
-        with project.read(key) as ledger:
-            video, entries = ledger.video, ledger.entries()
-        if entries:
-            frames = [_annotation(entries.get(frame), include_unreviewed) for frame in range(video["frames"])]
-            name, split, width, height = (video[column] for column in ("name", "split", "width", "height"))
-            flags = bool(video["annotation_only"]), bool(video["simulated"])
-            yield VideoAnnotations(name, split, width, height, frames, *flags, video["license"], video["credit"])
+def read_video(project: Project, key: str, include_unreviewed: bool = False) -> VideoAnnotations:
+    """Give one video's masks. A frame that nobody reviewed is unlabelled unless `include_unreviewed`."""
+    with project.read(key) as ledger:
+        video, entries = ledger.video, ledger.entries()
+    frames = [_annotation(entries.get(frame), include_unreviewed) for frame in range(video["frames"])]
+    name, split, width, height = (video[column] for column in ("name", "split", "width", "height"))
+    flags = bool(video["annotation_only"]), bool(video["simulated"])
+    return VideoAnnotations(name, split, width, height, frames, *flags, video["license"], video["credit"])
 
 
-def project_root(path: StrPath) -> Path | None:
-    """Give the place where the project's imagery was last opened."""
-    roots = [video["root"] for video in Project(path).videos().values() if video["root"]]
-    return Path(os.path.commonpath(roots)) if roots else None
+def zip_reviewed(project: Project) -> bytes:
+    """Give the reviewed frames as a zipped release."""
+    if not (keys := project.videos("reviewed")):
+        raise HotcError("no frame has been reviewed yet; accept or correct one first")
+    content = io.BytesIO()
+    with tempfile.TemporaryDirectory() as scratch, zipfile.ZipFile(content, "w") as archive:
+        folder = write_release((read_video(project, key) for key in keys), scratch).folder
+        for path in sorted(folder.rglob("[!.]*")):
+            archive.write(path, path.relative_to(folder))
+    return content.getvalue()
 
 
-def add_to_project(path: StrPath, videos: Iterable[VideoAnnotations], data: Dataset) -> str:
+def add_to_project(path: StrPath, videos: Iterable[VideoAnnotations], *places: Dataset) -> str:
     """Store masks for review, and say how many. Frames that were reviewed in the project are left alone.
 
     A frame that arrives accepted or edited stays so, under its reviewer's name. Any other becomes a proposal.
     """
     project = Project(path, create=True)
+    roots = {video: data.root for data in places for video in data}
+    imagery = Counterparts(roots)
     offered = stored = count = 0
     for annotations in videos:
-        video = data.select(split=annotations.split if annotations.split in data.splits else None)[annotations.name]
-        key = project.enrol(video, data.root)
+        video = imagery.find(annotations.name, annotations.split)
+        assert video, "the masks were fitted to this imagery"
+        key = project.enrol(video, roots[video])
         entries = []
         with progress(video.name, len(annotations)) as advance:
             for found in map_frames(video, partial(_entries, video, annotations)):

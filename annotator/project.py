@@ -1,16 +1,22 @@
 """The project file: one SQLite database with every frame's mask, status and history."""
 
+import json
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
 
 from filelock import FileLock
 
 from annotator.ledger import Ledger
+from annotator.reading import Reading
 from hotc_modal.errors import DataError, HotcError
 from hotc_modal.files import StrPath, atomic_path, check_version
 from loaders.video import Video
+
+if TYPE_CHECKING:
+    from loaders.formats.sources import Listed
 
 KIND = "hotc-modal project"
 VERSION = 1
@@ -22,6 +28,12 @@ _REMEDIES = {
     sqlite3.SQLITE_CORRUPT: "restore it from a backup",
     sqlite3.SQLITE_NOTADB: "restore it from a backup",
     sqlite3.SQLITE_FULL: "free some space and try again",
+}
+_WHICH = {
+    "all": "1",
+    "masked": "EXISTS (SELECT 1 FROM frames WHERE video = key AND entry IS NOT NULL)",
+    "reviewed": "EXISTS (SELECT 1 FROM frames f JOIN entries e ON e.id = entry "
+    "WHERE f.video = key AND status != 'proposed')",
 }
 
 
@@ -41,7 +53,7 @@ def is_project(path: Path) -> bool:
     return header.startswith(b"SQLite format 3\0") and header[68:] == APPLICATION_ID
 
 
-def video_key(video: Video) -> str:
+def video_key(video: "Video | Listed") -> str:
     """Give what identifies a video in a project: a name can occur in two splits."""
     return f"{video.split}/{video.name}" if video.split else video.name
 
@@ -64,26 +76,30 @@ class Project:
         with self._transaction() as database:
             check_version(database.execute("PRAGMA user_version").fetchone()[0], VERSION, KIND, self.path)
 
-    def videos(self) -> dict[str, sqlite3.Row]:
-        """Give the rows of the `videos` table by key."""
+    def videos(self, which: Literal["all", "masked", "reviewed"] = "all") -> dict[str, dict[str, Any]]:
+        """Give the rows of the `videos` table by key: all, or those with a frame that is masked or reviewed."""
         with self._transaction() as database:
-            return {row["key"]: row for row in database.execute("SELECT * FROM videos ORDER BY key")}
+            rows = database.execute(f"SELECT * FROM videos WHERE {_WHICH[which]} ORDER BY key")
+            return {row["key"]: dict(row) for row in rows}
 
     def enrol(self, video: Video, root: Path | None = None) -> str:
-        """Add a video unless it is there, check that it is the one the masks were drawn on, and give its key."""
-        key, shape = video_key(video), (len(video), video.width, video.height)
+        """Add a video, check that it is the one that any masks were drawn on, and give its key."""
+        key, shape, reading = video_key(video), (len(video), video.width, video.height), Reading.of(video)
         flags = video.annotation_only, video.simulated
         with self._transaction("IMMEDIATE") as database:
+            if "reading" not in (column["name"] for column in database.execute("PRAGMA table_info(videos)").fetchall()):
+                database.execute("ALTER TABLE videos ADD COLUMN reading TEXT")
             database.execute(
-                "INSERT INTO videos (key, name, split, frames, width, height, root) VALUES (?,?,?,?,?,?,?) "
-                "ON CONFLICT DO UPDATE SET root = excluded.root WHERE excluded.root != coalesce(root, '')",
-                (key, video.name, video.split, *shape, root and str(root)),
+                "INSERT INTO videos (key, name, split, frames, width, height, reading) VALUES (?1,?2,?3,?4,?5,?6,?7) "
+                "ON CONFLICT DO UPDATE SET (frames, width, height, reading) = (?4,?5,?6,?7) WHERE revision = 0",
+                (key, video.name, video.split, *shape, reading and json.dumps(reading)),
             )
-            known = tuple(database.execute("SELECT frames, width, height FROM videos WHERE key = ?", [key]).fetchone())
-            if known != shape:
+            database.execute("UPDATE videos SET root = coalesce(?, root) WHERE key = ?", (root and str(root), key))
+            ledger = Ledger(database, key)
+            if (known := tuple(ledger.video[column] for column in ("frames", "width", "height"))) != shape:
                 old, new = ("{} frames of {}x{}".format(*values) for values in (known, shape))
                 raise DataError(f"{self.path}: {key} had {old} and now has {new}; restore it or start a new project")
-            Ledger(database, key).flag(*flags)
+            ledger.flag(*flags)
         return key
 
     @contextmanager

@@ -1,8 +1,5 @@
 """The HTTP routes that the page calls. A video is named by its key and a frame by its index."""
 
-import io
-import tempfile
-import zipfile
 from collections.abc import Mapping
 from typing import Annotated, Any
 
@@ -13,12 +10,11 @@ from annotator import views
 from annotator.desk import Desk
 from annotator.doubt import Cue
 from annotator.edits import AnyChange, Rewind, Seat
-from annotator.exchange import read_project
+from annotator.exchange import zip_reviewed
 from annotator.guard import Guard
 from annotator.ledger import StaleError
 from annotator.project import StorageError
 from hotc_modal.errors import HotcError, NotFoundError, describe
-from loaders.release.writer import write_release
 
 router = APIRouter(prefix="/api")
 
@@ -132,12 +128,4 @@ def cancel(desk: TheDesk, seat: TheSeat, since: Revision) -> Response:
 @router.post("/export")
 def export(desk: TheDesk) -> Response:
     """Give the reviewed frames as a zipped release."""
-    reviewed = [video for video in read_project(desk.project) if video.labelled.any()]
-    if not reviewed:
-        raise HotcError("no frame has been reviewed yet; accept or correct one first")
-    content = io.BytesIO()
-    with tempfile.TemporaryDirectory() as scratch, zipfile.ZipFile(content, "w") as archive:
-        folder = write_release(reviewed, scratch).folder
-        for path in sorted(folder.rglob("[!.]*")):
-            archive.write(path, path.relative_to(folder))
-    return Response(content.getvalue(), media_type="application/zip")
+    return Response(zip_reviewed(desk.project), media_type="application/zip")

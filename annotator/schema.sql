@@ -1,5 +1,6 @@
 -- Masks, steps and entries are only ever added. `frames` points at each frame's present entry.
 
+-- `Project.enrol` adds the column `reading`, which a file may lack: the sensor and offset that the masks were made with.
 CREATE TABLE videos (
     key TEXT PRIMARY KEY,  -- split/name, or the name alone
     name TEXT NOT NULL,

@@ -17,7 +17,7 @@ def command(
         str | None, typer.Option(help="release, coco, youtube-vis, hdf5, png (0/255), png-binary or png-palette.")
     ] = None,
     include_unreviewed: Annotated[
-        bool, typer.Option("--include-unreviewed", help="Keep a project's proposals, marked model-labelled.")
+        bool, typer.Option("--include-unreviewed", help="Keep a project's proposals, as model-labelled or imported.")
     ] = False,
     data: DataOption = None,
     split: SplitOption = None,
@@ -35,7 +35,8 @@ def command(
 ) -> None:
     """Write masks as a release, COCO, YouTube-VIS, PNG or HDF5. Nothing is uploaded without --publish."""
     from annotator.project import is_project
-    from annotator.transfer import Tally, open_imagery, read_source, with_terms
+    from annotator.source import Source
+    from annotator.transfer import Tally, with_terms
     from loaders.formats.drafts import ImportOptions
     from loaders.formats.exporting import choose_format, write_annotations
     from loaders.release import hub
@@ -49,22 +50,16 @@ def command(
         hub.check_repository(publish)
         if choose_format(out, format) != "release":
             raise HotcError("only a release can be published; leave out --format, and name a folder")
-    imagery, tally = open_imagery(data, Path(source), sensor, mosaic_offset), Tally()
-    found = read_source(
-        source,
-        imagery,
-        ImportOptions(progress=True),
-        split=split,
-        videos=videos,
-        sensor=sensor,
-        include_unreviewed=include_unreviewed,
+    chosen = Source(
+        source, ImportOptions(progress=True), data, split, videos, sensor, mosaic_offset, include_unreviewed
     )
+    found, tally = chosen.read(), Tally()
     # A release that is published from where it lies stays as it is, with any edits to its card.
     changes = (data, split, videos, sensor, annotation_only, license, credit, overwrite)
     if not (publish and out.is_dir() and Path(source).resolve() == out.resolve() and not any(changes)):
         write_annotations(tally(with_terms(found, annotation_only, license, credit)), out, format, overwrite)
         print(f"Wrote {out}. {tally}", flush=True)
-        if is_project(Path(source)) and not include_unreviewed and tally.statuses["unlabelled"]:
+        if chosen.project and not include_unreviewed and tally.statuses["unlabelled"]:
             print("Frames that nobody reviewed are unlabelled; --include-unreviewed keeps their masks.")
     if publish:
         release = open_release(out)

@@ -6,7 +6,6 @@ from typing import Annotated
 import typer
 
 from annotator.transfer_options import AnnotationOnlyOption, CreditOption, DataOption, LicenseOption, OverwriteOption
-from hotc_modal.errors import HotcError
 from loaders.options import MosaicOffsetOption, SensorOption, SplitOption, VideosOption
 
 _PROJECT_SUFFIXES = (".sqlite", ".sqlite3", ".db", ".hotc")
@@ -39,22 +38,19 @@ def command(
     """Read masks from other tools into a release or a review project."""
     from annotator.exchange import add_to_project
     from annotator.project import is_project
-    from annotator.transfer import Tally, open_imagery, read_source, with_terms
+    from annotator.source import Source
+    from annotator.transfer import Tally, with_terms
     from loaders.formats.drafts import ImportOptions
     from loaders.formats.rows import parse_columns
     from loaders.release.writer import check_destination, write_release
 
     options = ImportOptions(format, parse_columns(column or []), first_frame, target, unannotated, progress=True)
-    imagery, tally = open_imagery(data, out, sensor, mosaic_offset), Tally()
-    to_project = is_project(out) or out.suffix.lower() in _PROJECT_SUFFIXES
-    if not to_project:
-        check_destination(out, overwrite)
-    elif imagery is None:
-        raise HotcError(f"{out}: a project needs the frames that the masks belong to; add --data IMAGERY")
-    found = read_source(source, imagery, options, split=split, videos=videos, sensor=sensor)
-    found = with_terms(found, annotation_only, license, credit)
-    if to_project and imagery:
-        print(add_to_project(out, list(found), imagery))  # A bad video stops the import before any is added.
+    chosen = Source(source, options, data, split, videos, sensor, mosaic_offset)
+    if is_project(out) or out.suffix.lower() in _PROJECT_SUFFIXES:
+        found, places = chosen.read_for(out)
+        print(add_to_project(out, list(with_terms(found, annotation_only, license, credit)), *places))
     else:
-        write_release(tally(found), out, overwrite)
+        check_destination(out, overwrite)
+        tally = Tally()
+        write_release(tally(with_terms(chosen.read(), annotation_only, license, credit)), out, overwrite)
         print(f"Wrote {out}. {tally}")

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from hotc_modal.errors import HotcError
-from loaders.options import MosaicOffsetOption, SensorOption, SplitOption, VideosOption, open_from_options
+from loaders.options import MosaicOffsetOption, SensorOption, SplitOption, VideosOption, parse_names
 from tracker.options import DeviceOption, DtypeOption, FastOption, ModelOption, ResolutionOption
 
 if TYPE_CHECKING:
@@ -37,6 +37,7 @@ def command(
     from annotator.assistant import Assistant
     from annotator.desk import Desk
     from annotator.guard import is_loopback, read_logins
+    from annotator.imagery import open_imagery
     from annotator.listening import listen
     from annotator.project import Project
 
@@ -50,7 +51,7 @@ def command(
     if logins and reviewer:
         raise HotcError("with --logins, edits carry the name that was logged in with; leave out --reviewer")
     passwords = read_logins(logins) if logins else None
-    data = open_from_options(root, split=split, videos=videos, sensor=sensor, mosaic_offset=mosaic_offset)
+    data = open_imagery(root, project, sensor, mosaic_offset, split).select(names=parse_names(videos))
     with listen(host, port) as listener:
         store = Project(project, create=True)
         from annotator.server import build_app, web_server

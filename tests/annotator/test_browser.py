@@ -15,8 +15,8 @@ import hotc_modal as hm
 from annotator import benchmark
 from annotator.assistant import Assistant
 from annotator.desk import Desk
-from annotator.exchange import read_project
 from annotator.project import Project, video_key
+from tests.annotator.projects import read_project
 from tracker.sam.loading import OPEN_MODEL, load_engine
 
 expect.set_options(timeout=60_000)

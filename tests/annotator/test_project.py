@@ -12,10 +12,11 @@ import httpx
 import pytest
 
 import hotc_modal as hm
-from annotator.exchange import add_to_project, project_root, read_project
+from annotator.exchange import add_to_project
 from annotator.overview import Overview
 from annotator.project import Project, video_key
 from loaders.formats.imagery import annotations_of
+from tests.annotator.projects import read_project
 
 SAMPLE = Path(__file__).with_name("version1.hotc")
 
@@ -28,6 +29,15 @@ def test_a_version_1_project_opens(tmp_path):
     with Project(path).read(f"training/{video.name}") as ledger:
         overview = Overview.of(ledger)
     assert (overview.statuses, len(overview.target)) == ("aep", 16)
+
+
+def test_a_version_1_project_takes_more_videos_and_stays_whole(cli, review_tree, review_data, tmp_path):
+    path = shutil.copy(SAMPLE, tmp_path)
+    (before,) = read_project(path, True)
+    assert cli("import", review_tree, path, "--videos", review_data[0].name).status == 0
+    assert before in list(read_project(path, True))
+    with closing(sqlite3.connect(path)) as database:
+        assert database.execute("SELECT * FROM pragma_user_version, pragma_integrity_check").fetchone() == (1, "ok")
 
 
 def test_a_newer_project_is_refused_by_name(project):
@@ -58,7 +68,7 @@ def test_a_video_that_has_changed_length_is_refused(project, review_tree, tmp_pa
     shorter = hm.open_dataset(hm.simulate(tmp_path / "other", videos=1, frames=5, size=(128, 96), scenes="clear"))
     with pytest.raises(hm.DataError, match="had 8 frames of 128x96 and now has 5"):
         project.enrol(shorter[0], shorter.root)
-    assert project_root(project.path) == review_tree
+    assert {row["root"] for row in project.videos().values()} == {str(review_tree)}
 
 
 def test_unreviewed_frames_are_exported_without_a_mask_unless_asked_for(tab, project):

@@ -8,10 +8,11 @@ from dataclasses import replace
 import pytest
 
 import hotc_modal as hm
-from annotator.exchange import add_to_project, read_project
+from annotator.exchange import add_to_project
 from annotator.project import Project
 from loaders.formats.imagery import annotations_of
 from loaders.release.annotations import FrameAnnotation
+from tests.annotator.projects import read_project
 
 
 @pytest.fixture
