@@ -3,7 +3,7 @@
 import json
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -67,10 +67,10 @@ class Project:
 
     def __init__(self, path: StrPath, create: bool = False) -> None:
         self.path = Path(path).expanduser().absolute()
-        if not self.path.exists():
-            if not create:
-                raise DataError(f"{self.path}: no such project; check the path")
+        if create:
             self._create()
+        elif not self.path.exists():
+            raise DataError(f"{self.path}: no such project; check the path")
         if not is_project(self.path):
             raise DataError(f"{self.path}: not a {KIND} file; give an existing project or a new file name")
         with self._transaction() as database:
@@ -81,6 +81,12 @@ class Project:
         with self._transaction() as database:
             rows = database.execute(f"SELECT * FROM videos WHERE {_WHICH[which]} ORDER BY key")
             return {row["key"]: dict(row) for row in rows}
+
+    def video(self, key: str) -> dict[str, Any] | None:
+        """Give one row of the `videos` table, if it is there."""
+        with self._transaction() as database:
+            row = database.execute("SELECT * FROM videos WHERE key = ?", [key]).fetchone()
+        return row and dict(row)
 
     def enrol(self, video: Video, root: Path | None = None) -> str:
         """Add a video, check that it is the one that any masks were drawn on, and give its key."""
@@ -115,14 +121,16 @@ class Project:
             yield Ledger(database, key, writer)
 
     def _create(self) -> None:
-        self.path.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(self.path.with_name(f".{self.path.name}.lock")):
-            if not self.path.exists():
-                with atomic_path(self.path) as scratch, closing(sqlite3.connect(":memory:")) as database:
-                    database.executescript(Path(__file__).with_name("schema.sql").read_text())
-                    database.execute(f"PRAGMA application_id = {int.from_bytes(APPLICATION_ID)}")
-                    database.execute(f"PRAGMA user_version = {VERSION}")
-                    scratch.write_bytes(database.serialize())
+        lock = self.path.with_name(f".{self.path.name}.lock")
+        if not self.path.exists():
+            with FileLock(lock):
+                if not self.path.exists():
+                    with atomic_path(self.path) as scratch:
+                        scratch.write_bytes(_empty_project())
+        # Once the file exists, whoever takes this lock does nothing, so it no longer has to keep anyone out.
+        with suppress(OSError):
+            if is_project(self.path):
+                lock.unlink()
 
     @contextmanager
     def _transaction(self, mode: str = "DEFERRED") -> Iterator[sqlite3.Connection]:
@@ -137,3 +145,11 @@ class Project:
         except sqlite3.DatabaseError as error:
             remedy = _REMEDIES.get(error.sqlite_errorcode & 0xFF, "check that it is there and can be written")
             raise StorageError(f"{self.path}: {error}; {remedy}") from error
+
+
+def _empty_project() -> bytes:
+    with closing(sqlite3.connect(":memory:")) as database:
+        database.executescript(Path(__file__).with_name("schema.sql").read_text(encoding="utf-8"))
+        database.execute(f"PRAGMA application_id = {int.from_bytes(APPLICATION_ID)}")
+        database.execute(f"PRAGMA user_version = {VERSION}")
+        return database.serialize()

@@ -59,6 +59,9 @@ def test_a_damaged_video_is_reported_and_the_others_are_done(propose, review_tre
     damaged.write_bytes(b"no picture")
     assert damaged.name in propose(root=root).error
     assert len(proposed(tmp_path / "p.hotc")) == 1
+    shutil.copy(review_tree / damaged.relative_to(root), damaged)
+    assert propose(root=root).status == 0
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["copy", "p.hotc"]
 
 
 def test_two_processes_fill_one_project_as_one_would(propose, review_tree, tiny_sam, tmp_path):
@@ -70,6 +73,7 @@ def test_two_processes_fill_one_project_as_one_would(propose, review_tree, tiny_
             time.sleep(0.05)
         assert propose(project=tmp_path / "shared.hotc").status == 0
     assert worker.returncode == 0
+    assert not list(tmp_path.glob(".*"))
     assert proposed(tmp_path / "shared.hotc") == proposed(tmp_path / "alone.hotc")
     with Project(tmp_path / "shared.hotc").read(f"training/{hm.open_dataset(review_tree)[0].name}") as ledger:
         assert len(ledger.history(0)) == 1

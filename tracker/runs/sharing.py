@@ -8,6 +8,7 @@ import json
 import os
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from filelock import BaseFileLock, FileLock, Timeout
@@ -106,6 +107,39 @@ def any_claimed(folder: Path) -> bool:
     return False
 
 
+def clear_claims(folder: Path, done: Iterable[Video]) -> None:
+    """Remove the claims on videos that are done, and the folder if that empties it. Other processes may be at work.
+
+    A claim is removed only while it is held. A process that had just opened its file finds that the video is done.
+    """
+    for video in done:
+        if _path(folder, video, ".lock").exists() and (lock := _lock(folder, video, blocking=False)):
+            for suffix in (".failed", ".lock"):
+                with suppress(FileNotFoundError, PermissionError):  # Windows removes a lock's file as it releases it.
+                    _path(folder, video, suffix).unlink()
+            lock.release()
+    with suppress(OSError):
+        folder.rmdir()
+
+
+def _path(folder: Path, video: Video, suffix: str) -> Path:
+    return folder / f"{hashlib.sha256(ascii((video.split, video.name)).encode()).hexdigest()[:32]}{suffix}"
+
+
+def _lock(folder: Path, video: Video, blocking: bool, retries: int = 5) -> BaseFileLock | None:
+    """Give a video's lock, held, or None if another process holds it."""
+    lock = FileLock(_path(folder, video, ".lock"), thread_local=False)
+    try:
+        lock.acquire(blocking=blocking)
+    except Timeout:
+        return None
+    except (FileNotFoundError, FileExistsError):  # Another process cleared the folder away as this one made it.
+        if not retries:
+            raise
+        return _lock(folder, video, blocking, retries - 1)
+    return lock
+
+
 def _place() -> tuple[int, int]:
     """Give this process's rank, and how many there are."""
     if "RANK" in os.environ and "WORLD_SIZE" in os.environ:
@@ -117,27 +151,22 @@ class _Claims:
     """A lock for each video, and beside it the reason why it last failed, so that no other process tries it again."""
 
     def __init__(self, folder: Path, videos: Iterable[Video]) -> None:
-        folder.mkdir(parents=True, exist_ok=True)
         self._folder = folder
         self._held: dict[str, BaseFileLock] = {}
         self._earlier = {self._note(video) for video in videos}  # An earlier run's failures are tried again.
 
     def take(self, video: Video) -> bool:
-        lock = FileLock(self._path(video, ".lock"), thread_local=False)
-        try:
-            lock.acquire(blocking=False)
-        except Timeout:
-            return False
-        self._held[video.name] = lock
-        return True
+        if lock := _lock(self._folder, video, blocking=False):
+            self._held[video.name] = lock
+        return lock is not None
 
     def wait(self, video: Video) -> None:
-        with FileLock(self._path(video, ".lock")):
-            pass
+        if lock := _lock(self._folder, video, blocking=True):
+            lock.release()
 
     def release(self, video: Video, error: Exception | None = None) -> None:
         if error is not None:
-            write_text(self._path(video, ".failed"), json.dumps([describe(error), uuid.uuid4().hex]))
+            write_text(_path(self._folder, video, ".failed"), json.dumps([describe(error), uuid.uuid4().hex]))
         self._held.pop(video.name).release()
 
     def release_all(self) -> None:
@@ -149,8 +178,7 @@ class _Claims:
         return None if note is None or note in self._earlier else json.loads(note)[0]
 
     def _note(self, video: Video) -> str | None:
-        path = self._path(video, ".failed")
-        return path.read_text() if path.exists() else None
-
-    def _path(self, video: Video, suffix: str) -> Path:
-        return self._folder / f"{hashlib.sha256(ascii((video.split, video.name)).encode()).hexdigest()[:32]}{suffix}"
+        try:
+            return _path(self._folder, video, ".failed").read_text()
+        except FileNotFoundError:
+            return None

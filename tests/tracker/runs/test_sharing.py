@@ -9,7 +9,7 @@ import pytest
 
 import hotc_modal as hm
 from tests.tracker.runs import fake_tracker
-from tracker.runs.sharing import deal, share_videos
+from tracker.runs.sharing import any_claimed, clear_claims, deal, share_videos
 
 
 class Clip:
@@ -93,6 +93,22 @@ def test_the_leader_waits_for_a_held_video_and_takes_it_over_when_its_holder_sto
         assert list(share_videos(CLIPS, tmp_path, finish, lambda clip: clip.name in done, "")) == []
     assert isinstance(holder.exception(), RuntimeError)
     assert done == ["d", "c", "a", "e", "b"]
+
+
+def test_clearing_claims_spares_a_held_one_and_does_not_stop_a_process_at_work(tmp_path):
+    folder, done = tmp_path / "claims", []
+
+    def work(videos, advance):
+        for clip in videos:
+            clear_claims(folder, CLIPS)
+            assert any_claimed(folder)
+            done.append(clip.name)
+            yield clip, None
+            clear_claims(folder, CLIPS)
+            assert not folder.exists()
+
+    assert list(share_videos(CLIPS, folder, work, lambda clip: False, "")) == []
+    assert sorted(done) == list("abcde")
 
 
 def test_torchrun_gives_the_files_of_one_process(track, start, out, log, names):
