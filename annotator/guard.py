@@ -3,6 +3,7 @@
 import base64
 import hmac
 import ipaddress
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -15,6 +16,8 @@ from hotc_modal.files import decode_text
 
 MAX_BODY_BYTES = 2**23
 MIN_PASSWORD_LENGTH = 8
+# Ours, and what Gradio needs to deliver the page. Its other routes, for uploads, files and proxying, stay shut.
+_OPEN_PATHS = re.compile(r"/(|config|theme\.css|favicon\.ico|manifest\.json|(api|review|assets|static|svelte)/.*)")
 _HEADERS = {
     # Gradio needs inline scripts and eval. Nothing may be loaded from, or sent to, another site.
     "Content-Security-Policy": "default-src 'self' 'unsafe-inline' 'unsafe-eval' data: blob:; frame-ancestors 'none'",
@@ -98,8 +101,7 @@ class Guard:
             return _refuse(401, "log in first", {"WWW-Authenticate": 'Basic realm="hotc-modal", charset="UTF-8"'})
         if "transfer-encoding" in headers or int(headers.get("content-length", 0)) > MAX_BODY_BYTES:
             return _refuse(413, f"a request states its length, and holds at most {MAX_BODY_BYTES} bytes")
-        # Gradio only delivers the page, so its routes for uploads, files and proxying stay shut.
-        if scope["path"].startswith("/gradio_api/"):
+        if not _OPEN_PATHS.fullmatch(scope["path"]):
             return _refuse(404, "no such page")
         return None
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Body, Depends, FastAPI, Query, Request, Response
+from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 
 from annotator import views
@@ -35,7 +36,8 @@ Revision = Annotated[int, Query(ge=-1, lt=2**62)]
 
 def build_api(desk: Desk, reviewer: str, logins: Mapping[str, str] | None = None) -> FastAPI:
     """Give these routes behind the guard. With `logins`, each reviewer goes by the name that they log in with."""
-    app = FastAPI(openapi_url=None, exception_handlers={HotcError: _explain, OSError: _explain})
+    handlers: dict[Any, Any] = {HotcError: _explain, OSError: _explain, RequestValidationError: _explain_malformed}
+    app = FastAPI(openapi_url=None, exception_handlers=handlers)
     app.state.desk = desk
     app.add_middleware(Guard, reviewer=reviewer, logins=logins)
     app.include_router(router)
@@ -47,6 +49,12 @@ async def _explain(request: Request, error: Exception) -> JSONResponse:
     statuses = {StaleError: 409, NotFoundError: 404, StorageError: 503, HotcError: 400, OSError: 503}
     status = next(code for kind, code in statuses.items() if isinstance(error, kind))
     return JSONResponse({"detail": describe(error)}, status)
+
+
+async def _explain_malformed(request: Request, error: RequestValidationError) -> JSONResponse:
+    """FastAPI's own answer repeats the input. That fails, as a 500, where the input is NaN or half an emoji."""
+    first = error.errors()[0]
+    return JSONResponse({"detail": f"{first['loc'][-1]}: {first['msg']}"}, 422)
 
 
 @router.get("/session")

@@ -1,3 +1,4 @@
+import json
 import sqlite3
 from contextlib import closing
 
@@ -115,6 +116,14 @@ def test_a_file_that_cannot_be_written_gives_an_answer_worth_retrying(tab, proje
 def test_a_malformed_edit_changes_nothing(tab, kind, fields):
     assert tab.edit(kind, **fields).status_code in (400, 422)
     assert tab.changes()["revision"] == tab.seen
+
+
+def test_a_note_with_half_an_emoji_is_refused_in_one_line_and_not_worth_retrying(tab):
+    body = json.dumps({"kind": "note", "tab": "a", "seen": 0, "frame": 0, "text": "cut \ud83d"})
+    query, headers = {"video": tab.key, "since": -1}, {"Content-Type": "application/json"}
+    answer = tab.client.post("/api/edit", params=query, content=body, headers=headers)
+    assert answer.status_code == 422
+    assert answer.json()["detail"].startswith("text: ")
 
 
 def test_the_brush_works_without_a_model_and_a_click_says_why_it_does_not(review_data, tmp_path, open_tab):

@@ -1,4 +1,7 @@
+import os
 import socket
+import subprocess
+import sys
 
 import pytest
 from fastapi.testclient import TestClient
@@ -36,6 +39,22 @@ def test_no_file_is_served_by_its_path(client, review_tree, project):
         assert client.get(path).status_code == 404
     assert client.post("/gradio_api/upload", files={"files": b"x"}).status_code == 404
     assert client.post("/api/edit", content=bytes(2**23 + 1)).status_code == 413
+
+
+def test_gradio_only_delivers_the_page_whatever_its_settings(desk, monkeypatch):
+    monkeypatch.setenv("GRADIO_ROOT_PATH", "/demo")
+    client = TestClient(build_app(desk, "ada"), base_url="http://localhost")
+    assert client.get("/config").json()["root"] == "http://localhost"
+    for path in ("/demo/gradio_api/info", "/openapi.json", "/pwa_icon/192", "/logout", "/monitoring"):
+        assert client.get(path, follow_redirects=False).status_code == 404
+
+
+def test_it_starts_where_gradios_shared_folder_cannot_be_used(tmp_path):
+    (tmp_path / "gradio").touch()
+    environment = {name: value for name, value in os.environ.items() if name != "GRADIO_TEMP_DIR"}
+    start = "from annotator.server import build_app; build_app(None, 'ada')"
+    subprocess.run([sys.executable, "-c", start], env=environment | {"TMPDIR": str(tmp_path)}, check=True)
+    assert [path.name for path in tmp_path.iterdir()] == ["gradio"]
 
 
 def test_analytics_are_off_and_the_page_may_reach_no_other_site(client):
