@@ -5,15 +5,13 @@ from typing import Any
 
 from annotator.assistant import Assistant
 from annotator.edits import Seat
-from annotator.ledger import Ledger
-from annotator.overview import QUEUE_LENGTH, Overview
+from annotator.listing import Listing
 from annotator.project import Project, video_key
 from annotator.propagation import Propagation
 from annotator.records import Entry
-from hotc_modal.errors import HotcError, NotFoundError, describe
+from hotc_modal.errors import HotcError, NotFoundError
 from loaders.dataset import Dataset
 from loaders.release.annotations import as_box
-from loaders.video import Video
 
 
 class Desk:
@@ -23,7 +21,7 @@ class Desk:
         self.data, self.project, self.assistant = data, project, assistant
         self._videos = {video_key(video): video for video in data}
         self._enrolled: set[str] = set()
-        self._overviews: dict[str, Overview] = {}
+        self.listing = Listing(project, self._videos)
         self._propagations: dict[str, Propagation] = {}
         self._starting = threading.Lock()
 
@@ -34,23 +32,6 @@ class Desk:
         if key not in self._enrolled:
             self._enrolled.add(self.project.enrol(self._videos[key], self.data.root))
         return Seat(self.project, key, self._videos[key], self.assistant, reviewer)
-
-    def listing(self) -> dict[str, Any]:
-        """Give every video's progress, and the most doubtful stretches of them all."""
-        stored, videos, queue = self.project.videos(), [], []
-        for key, video in self._videos.items():
-            row: dict[str, Any] = {"key": key, "name": video.name, "split": video.split}
-            if key in stored:
-                overview = self._overviews.get(key)
-                if not overview or overview.revision != stored[key]["revision"]:
-                    with self.project.read(key) as ledger:
-                        overview = self._overview(key, ledger)
-                row |= {"frames": len(overview.statuses), "revision": overview.revision, **overview.counts()}
-                queue += [{"key": key, "name": video.name, **stretch} for stretch in overview.queue]
-            else:
-                row |= _length(video)
-            videos.append(row)
-        return {"videos": videos, "queue": sorted(queue, key=lambda stretch: -stretch["doubt"])[:QUEUE_LENGTH]}
 
     def describe(self, seat: Seat) -> dict[str, Any]:
         """Give what never changes about a video."""
@@ -75,7 +56,7 @@ class Desk:
         with self.project.read(seat.key) as ledger:
             if ledger.revision == since:
                 return answer
-            overview = self._overview(seat.key, ledger)
+            overview = self.listing.overview(seat.key, ledger)
             return answer | {
                 "revision": ledger.revision,
                 "entries": {frame: _shown(entry) for frame, entry in ledger.entries(since=since).items()},
@@ -105,21 +86,8 @@ class Desk:
 
     def close(self) -> None:
         """Stop every propagation."""
-        for job in self._propagations.values():
+        for job in list(self._propagations.values()):
             job.cancel()
-
-    def _overview(self, key: str, ledger: Ledger) -> Overview:
-        overview = self._overviews.get(key)
-        if not overview or overview.revision != ledger.revision:
-            overview = self._overviews[key] = Overview.of(ledger)
-        return overview
-
-
-def _length(video: Video) -> dict[str, Any]:
-    try:
-        return {"frames": len(video)}
-    except (HotcError, OSError) as error:
-        return {"frames": 0, "error": describe(error)}
 
 
 def _shown(entry: Entry) -> dict[str, Any]:

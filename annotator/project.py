@@ -82,6 +82,11 @@ class Project:
             rows = database.execute(f"SELECT * FROM videos WHERE {_WHICH[which]} ORDER BY key")
             return {row["key"]: dict(row) for row in rows}
 
+    def revisions(self) -> dict[str, int]:
+        """Give the revision of each video that has been changed, by key."""
+        with self._transaction() as database:
+            return dict(database.execute("SELECT key, revision FROM videos WHERE revision > 0").fetchall())
+
     def video(self, key: str) -> dict[str, Any] | None:
         """Give one row of the `videos` table, if it is there."""
         with self._transaction() as database:

@@ -66,7 +66,7 @@ def session(request: Request, desk: TheDesk) -> Any:
 @router.get("/videos")
 def videos(desk: TheDesk) -> Response:
     """List the videos, and the queue across them."""
-    return JSONResponse(desk.listing())
+    return JSONResponse(desk.listing.refresh())
 
 
 @router.get("/video")

@@ -2,10 +2,10 @@
 
 import { COMMANDS, GROUPS, isEnabled, setView } from "./commands.js";
 import { find, make, root, update } from "./dom.js";
-import { matchingVideos } from "./lists.js";
 import { goTo, visit } from "./navigation.js";
 import { onRedraw, redraw, state } from "./state.js";
 import { submit } from "./sync.js";
+import { matchingVideos } from "./videos.js";
 
 const ICONS = {
   smart: "M3 2.5l9.5 4.5-4 1.5-1.5 4z",

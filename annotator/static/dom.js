@@ -41,3 +41,18 @@ export function toast(text, bad = false) {
 export const complain = (error) => toast(error.message, true);
 export const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 export const plural = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+
+export const meter = (...parts) =>
+  make("div", { className: "meter" }, ...parts.map(([className, share]) => make("i", { className, style: `width: ${100 * share}%` })));
+
+/** Replace a list's rows unless they look the same, which keeps a row from vanishing under a click or the focus. */
+export function fill(selector, rows, whenEmpty) {
+  const list = find(selector);
+  const wanted = rows.length ? rows : [make("p", {}, whenEmpty)];
+  while (list.children.length > wanted.length) list.lastChild.remove();
+  wanted.forEach((row, index) => {
+    const old = list.children[index];
+    if (!old) list.append(row);
+    else if (!old.isEqualNode(row)) old.replaceWith(row);
+  });
+}

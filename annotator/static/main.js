@@ -4,6 +4,8 @@ import "./stage.js";
 import "./timeline.js";
 import "./spectrum.js";
 import "./status.js";
+import "./queue.js";
+import "./history.js";
 import "./controls.js";
 import { get } from "./api.js";
 import { complain, write } from "./dom.js";
@@ -22,12 +24,15 @@ async function start() {
   write("#reviewer", session.reviewer);
   redraw({ session });
   if (place()[0]) await openVideo(...place());
-  redraw({ listing: await get("videos") });
-  const { videos } = state.listing;
-  if (!state.video) await openVideo((videos.find(isUnfinished) ?? videos[0]).key);
+  let first;
+  do {
+    redraw({ listing: await get("videos") });
+    first = state.listing.videos.find(isUnfinished) ?? state.listing.videos[0];
+  } while (first.pending && !state.video);
+  if (!state.video) await openVideo(first.key);
 }
 
 addEventListener("hashchange", () => place()[0] && visit(...place()));
 await start().catch(complain);
 schedulePoll(0);
-refreshListing(2000);
+refreshListing(state.listing.complete ? 2000 : 0);

@@ -49,7 +49,8 @@ export function stepVideo(by) {
   if (next) openVideo(next.key);
 }
 
-export const isUnfinished = ({ frames, accepted = 0, edited = 0 }) => accepted + edited < frames;
+export const countReviewed = ({ accepted = 0, edited = 0 }) => accepted + edited;
+export const isUnfinished = (video) => video.pending || countReviewed(video) < video.frames;
 
 export function nextUnfinishedVideo() {
   const { videos } = state.listing;

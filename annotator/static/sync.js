@@ -151,7 +151,8 @@ export function refreshListing(delay) {
     const listing = await get("videos").catch((error) => void (error.status && complain(error)));
     if (listing) redraw({ listing });
     listingDue = Infinity;
-    refreshListing(listing?.videos.find(({ key }) => key === state.video?.key)?.revision < state.video?.revision ? 500 : LISTING_MS);
+    const lags = listing?.videos.find(({ key }) => key === state.video?.key)?.revision < state.video?.revision;
+    refreshListing(listing?.complete === false ? 100 : lags ? 500 : LISTING_MS);
   }, delay);
 }
 

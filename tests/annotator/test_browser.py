@@ -300,3 +300,20 @@ def test_undoing_a_propagation_before_its_first_frame_keeps_the_correction(held)
     held.press("f")
     held.press("Control+z")
     assert held.entries()[0].reviewed
+
+
+def test_a_long_list_holds_few_rows_and_reaches_every_video(review, review_data, tmp_path):
+    data = hm.Dataset(replace(review_data[0], title=f"clip{number:03}") for number in range(600))
+    me = review(Desk(data, Project(tmp_path / "new.hotc", create=True), Assistant(None)))
+    expect(me.page.locator("#total")).to_have_text("0 of 4,800 frames reviewed")
+    assert me.page.locator("#videos button").count() < 200
+    me.press("/", *"clip400", "Enter")
+    me.page.fill("#search", "")
+    me.press("Escape", "PageDown")
+    expect(me.page.locator("#videos [aria-current=true]")).to_be_in_viewport()
+    me.page.hover("#videos [aria-current=true]")
+    me.page.mouse.wheel(0, 10**6)
+    me.page.click("#videos >> text=clip599")
+    expect(me.page.locator("#title")).to_contain_text("clip599")
+    me.page.fill("#search", "clip007")
+    expect(me.page.locator("#videos >> text=clip007")).to_be_in_viewport()

@@ -145,6 +145,17 @@ def test_the_listing_counts_progress_and_queues_a_wrong_mask_with_its_reason(tab
     assert {"key": tab.key, "frame": 5, "reason": "mask vanishes"}.items() <= listing["queue"][0].items()
 
 
+def test_a_long_list_is_read_in_parts_and_an_edit_does_not_wait_for_the_rest(tab, monkeypatch):
+    def progress():
+        answer = tab.get("videos").json()
+        return [video.get("accepted") for video in answer["videos"]], answer["complete"]
+
+    monkeypatch.setattr("annotator.listing.WORK_SECONDS", 0)
+    assert progress() == ([0, None], False)
+    tab.edit("accept", first=0, last=1)
+    assert [progress() for _ in range(3)] == [([2, None], False), ([2, 0], True), ([2, 0], True)]
+
+
 def decoded(answer):
     return cv2.imdecode(np.frombuffer(answer.content, np.uint8), cv2.IMREAD_COLOR_RGB).astype(float)
 
