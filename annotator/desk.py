@@ -4,11 +4,11 @@ import threading
 from typing import Any
 
 from annotator.assistant import Assistant
-from annotator.edits import Seat
 from annotator.listing import Listing
 from annotator.project import Project, video_key
 from annotator.propagation import Propagation
 from annotator.records import Entry
+from annotator.seat import Seat
 from hotc_modal.errors import HotcError, NotFoundError
 from loaders.dataset import Dataset
 from loaders.release.annotations import as_box

@@ -1,7 +1,6 @@
 """The changes that the page can ask for. Each is checked as it arrives, and applies itself."""
 
 from abc import abstractmethod
-from dataclasses import dataclass
 from functools import partial
 from itertools import takewhile
 from typing import Annotated, ClassVar, Literal
@@ -9,33 +8,15 @@ from typing import Annotated, ClassVar, Literal
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt
 
-from annotator.assistant import Assistant
 from annotator.clicks import Click, apply_click, largest_piece
 from annotator.drawing import draw
 from annotator.ledger import StaleError
-from annotator.project import Project
+from annotator.seat import Seat
 from hotc_modal import boxes, masks
 from hotc_modal.errors import HotcError
-from loaders.video import Video
 
 MAX_NOTE_LENGTH = 2000
 REPLACING_ACTIONS = ("propose", "import", "propagate", "box", "hide")
-
-
-@dataclass(frozen=True)
-class Seat:
-    """What an edit works on, and who makes it."""
-
-    project: Project
-    key: str
-    video: Video
-    assistant: Assistant
-    reviewer: str
-
-    def check(self, *frames: int) -> None:
-        """Refuse a frame that the video does not have."""
-        if max(frames) >= len(self.video):
-            raise HotcError(f"{self.video.name} has frames 0 to {len(self.video) - 1}, not {max(frames)}")
 
 
 class Change(BaseModel):

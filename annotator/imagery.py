@@ -8,12 +8,12 @@ from typing import Any
 
 from annotator.project import Project, video_key
 from annotator.reading import Reading
-from hotc_modal.errors import DataError, HotcError
+from hotc_modal.errors import DataError, HotcError, NotFoundError
 from hotc_modal.sensors import Sensor
 from hotc_modal.terminal import console
 from loaders.dataset import Dataset
 from loaders.opening import open_dataset
-from loaders.options import parse_offset
+from loaders.options import parse_names, parse_offset
 from loaders.video import Video
 
 
@@ -27,6 +27,20 @@ def open_imagery(
         return data
     memory = _Memory(Project(project), data, asked, split)
     return Dataset(sorted(map(memory.recall, data), key=lambda video: (video.split or "", video.name)), data.root)
+
+
+def open_chosen(
+    root: Path,
+    project: Path,
+    split: str | None,
+    videos: list[str] | None,
+    sensor: str | None,
+    mosaic_offset: str | None,
+) -> Dataset:
+    """Open the videos that `propose` or `review` is to work on."""
+    if not (data := open_imagery(root, project, sensor, mosaic_offset, split).select(names=parse_names(videos))):
+        raise NotFoundError(f"{root}: none of its videos was chosen; check --sensor, --split and --videos")
+    return data
 
 
 def last_places(

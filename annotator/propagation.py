@@ -6,8 +6,8 @@ from itertools import groupby
 from typing import Any
 
 from annotator.drawing import draw
-from annotator.edits import Seat
 from annotator.records import Entry, now
+from annotator.seat import Seat
 from hotc_modal import masks
 from hotc_modal.errors import HotcError, describe
 

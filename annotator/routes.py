@@ -10,11 +10,13 @@ from fastapi.responses import JSONResponse
 from annotator import views
 from annotator.desk import Desk
 from annotator.doubt import Cue
-from annotator.edits import AnyChange, Rewind, Seat
+from annotator.edits import AnyChange, Rewind
 from annotator.exchange import zip_reviewed
 from annotator.guard import Guard
 from annotator.ledger import StaleError
+from annotator.overview import QUEUE_FROM
 from annotator.project import StorageError
+from annotator.seat import Seat
 from hotc_modal.errors import HotcError, NotFoundError, describe
 
 router = APIRouter(prefix="/api")
@@ -60,7 +62,7 @@ async def _explain_malformed(request: Request, error: RequestValidationError) ->
 @router.get("/session")
 def session(request: Request, desk: TheDesk) -> Any:
     """Say who is reviewing what."""
-    return {"reviewer": request.user, "project": desk.project.path.name, "cues": list(Cue)}
+    return {"reviewer": request.user, "project": desk.project.path.name, "cues": list(Cue), "doubtful": QUEUE_FROM}
 
 
 @router.get("/videos")

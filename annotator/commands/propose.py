@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from hotc_modal.errors import HotcError
-from loaders.options import MosaicOffsetOption, SensorOption, SplitOption, VideosOption, parse_names
+from loaders.options import MosaicOffsetOption, SensorOption, SplitOption, VideosOption
 from tracker.options import (
     BatchSizeOption,
     BoxOption,
@@ -39,14 +39,14 @@ def command(
     mosaic_offset: MosaicOffsetOption = None,
 ) -> None:
     """Propose a mask for every frame with SAM, from each video's initial box, ready for `review`."""
-    from annotator.imagery import open_imagery
+    from annotator.imagery import open_chosen
     from annotator.project import Project
     from annotator.proposing import Proposer
     from hotc_modal.terminal import console
     from tracker.runs.sharing import is_leader
 
     start = parse_box(box)
-    data = open_imagery(root, project, sensor, mosaic_offset, split).select(names=parse_names(videos))
+    data = open_chosen(root, project, split, videos, sensor, mosaic_offset)
     if start is not None and len(data) > 1:
         raise HotcError(f"--box is for one video, and {root} has {len(data)}; choose one with --videos")
     options = {"model": model, "resolution": resolution, "fast": fast}

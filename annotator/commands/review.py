@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from hotc_modal.errors import HotcError
-from loaders.options import MosaicOffsetOption, SensorOption, SplitOption, VideosOption, parse_names
+from loaders.options import MosaicOffsetOption, SensorOption, SplitOption, VideosOption
 from tracker.options import DeviceOption, DtypeOption, FastOption, ModelOption, ResolutionOption
 
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ def command(
     from annotator.assistant import Assistant
     from annotator.desk import Desk
     from annotator.guard import is_loopback, read_logins
-    from annotator.imagery import open_imagery
+    from annotator.imagery import open_chosen
     from annotator.listening import listen
     from annotator.project import Project
 
@@ -51,14 +51,22 @@ def command(
     if logins and reviewer:
         raise HotcError("with --logins, edits carry the name that was logged in with; leave out --reviewer")
     passwords = read_logins(logins) if logins else None
-    data = open_imagery(root, project, sensor, mosaic_offset, split).select(names=parse_names(videos))
+    name = "" if logins else (reviewer or "").strip() or _user_name()
+    data = open_chosen(root, project, split, videos, sensor, mosaic_offset)
     with listen(host, port) as listener:
         store = Project(project, create=True)
         from annotator.server import build_app, web_server
 
         with closing(Desk(data, store, Assistant(None if no_model else load))) as desk:
-            app = build_app(desk, (reviewer or "").strip() or getpass.getuser(), passwords)
+            app = build_app(desk, name, passwords)
             address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
             print(f"Review at {address} (Ctrl-C stops it; every edit is saved as it is made)", flush=True)
             with suppress(KeyboardInterrupt):
                 web_server(app).run([listener])
+
+
+def _user_name() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # A container can run under a number that no account has.
+        raise HotcError("this account has no user name to put on edits; add --reviewer NAME") from None

@@ -4,7 +4,6 @@ import { colour, find, make, plural, root, update, write } from "./dom.js";
 import { watchedRange } from "./navigation.js";
 import { shownShape } from "./stage.js";
 import { isFinished, isPropagating, isReviewed, onRedraw, state } from "./state.js";
-import { DOUBTFUL } from "./timeline.js";
 
 const STATUSES = { "-": "No mask", p: "Proposed", a: "Accepted", e: "Edited" };
 const HINTS = {
@@ -40,7 +39,7 @@ function paintBadge() {
   if (!shown) return find("#badge").replaceChildren();
   const [status, entry, doubt] = [video.statuses, video.entries, video.doubts].map((values) => values[shown.frame]);
   const { area } = shownShape();
-  const doubtful = doubt >= DOUBTFUL;
+  const doubtful = doubt >= state.session.doubtful;
   const details = [
     doubtful && state.session.cues[video.cues[shown.frame]],
     entry && (area ? `${area.toLocaleString("en")} px` : "fully hidden"),

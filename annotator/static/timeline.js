@@ -5,7 +5,6 @@ import { goTo } from "./navigation.js";
 import { onRedraw, redraw, state } from "./state.js";
 
 const [BARS, STRIP, RULER] = [34, 12, 50]; // the bars' height, the strip's, and where the ruler starts
-export const DOUBTFUL = 0.3;
 const canvas = find("#timeline");
 const layer = document.createElement("canvas"); // what does not move with the playhead
 let drag = null;
@@ -27,7 +26,7 @@ function paintFrames() {
     const span = Math.round((column + 1) * step) - left - gap;
     context.fillStyle = colour(status === "-" ? "raised" : status);
     context.fillRect(left, BARS, span, STRIP);
-    context.fillStyle = colour(doubt >= DOUBTFUL ? "d" : "line");
+    context.fillStyle = colour(doubt >= state.session.doubtful ? "d" : "line");
     context.fillRect(left, BARS - 1, span, -doubt * (BARS - 4));
   }
   context.fillStyle = colour("text");

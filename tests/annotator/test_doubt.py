@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 
-from annotator.benchmark import auroc, benchmark
+from annotator.benchmark import benchmark
 from annotator.doubt import Cue, Evidence, rank
+from annotator.doubt_quality import auroc
 from annotator.measures import MEASURES, measure
 from annotator.overview import QUEUE_FROM, Overview
 from hotc_modal import HotcError

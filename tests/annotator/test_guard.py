@@ -92,3 +92,8 @@ def test_a_port_in_use_gets_one_line(cli, review_tree, tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         outcome = cli("review", review_tree, "--project", tmp_path / "p", "--port", taken.getsockname()[1])
     assert "another --port" in outcome.error
+
+
+def test_an_account_without_a_name_is_asked_for_one(cli, review_tree, tmp_path, monkeypatch):
+    monkeypatch.setattr("getpass.getuser", lambda: {}["uid"])
+    assert "add --reviewer" in cli("review", review_tree, "--project", tmp_path / "p").error

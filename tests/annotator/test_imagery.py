@@ -121,3 +121,8 @@ def test_only_the_places_that_a_project_was_opened_with_are_searched(cli):
     assert np.array_equal(videos["vis-car1"].amodal_boxes, Known(seed=4).boxes)
     assert "of 2 videos" in cli("import", "out", PROJECT, "--videos", "vis-car1,vis-car2").out
     assert Project(PROJECT).videos()["training/vis-car2"]["root"] == str(Path("two").absolute())
+
+
+def test_choosing_no_video_is_an_error(cli):
+    write_tree("tree", "car1")
+    assert "none of its videos was chosen" in cli("propose", "tree", "--project", PROJECT, "--sensor", "nir").error
