@@ -107,16 +107,12 @@ class _ForcedPipeline(Pipeline):
 
     def __init__(self, settings: Settings, family: Family, expander: Expander | None, forked: bool) -> None:
         super().__init__(settings, family, expander)
-        self._gated._watch = _ScheduledWatch(3 if forked else 2)
+        self._gated.watch = _ScheduledWatch(3 if forked else 2)
         if self._native:
-            self._native._watch = _ScheduledWatch(2)
+            self._native.watch = _ScheduledWatch(2)
 
-    def start(self, frame: Frame, box: np.ndarray) -> Program[Any]:
-        step = yield from super().start(frame, box)
-        if self._recovery:
-            ask = self._recovery.restart_box
-            vars(self._recovery)["restart_box"] = lambda *seen: (ask(*seen), None)[1]
-        return step
+    def _restart_box(self, frame: Frame, prediction: Prediction) -> None:
+        super()._restart_box(frame, prediction)
 
     def _admits(self, frame: Frame, prediction: Prediction) -> bool:
         super()._admits(frame, prediction)

@@ -94,8 +94,7 @@ class Pipeline:
         prediction = yield from self._gated.predict(frame.features)
         if self.guide:
             prediction = yield from self.guide.review(frame, prediction)
-        restart_box = self._recovery.restart_box(frame.picture, prediction.box) if self._recovery else None
-        if restart_box is None:
+        if (restart_box := self._restart_box(frame, prediction)) is None:
             is_anchor = self._gated.requests_anchor(prediction) and self._admits(frame, prediction)
             yield from self._gated.commit(frame.features, prediction, is_anchor)
             return prediction, None
@@ -104,6 +103,9 @@ class Pipeline:
         prediction = yield from self._gated.segment_box(frame.features, restart_box, self._family)
         yield from self._gated.commit(frame.features, prediction)
         return prediction, restart_box
+
+    def _restart_box(self, frame: Frame, prediction: Prediction) -> np.ndarray | None:
+        return self._recovery.restart_box(frame.picture, prediction.box) if self._recovery else None
 
     def _admits(self, frame: Frame, prediction: Prediction) -> bool:
         """W = U and A in Eq. 3: the gate can refuse a write, and never ask for one."""

@@ -21,7 +21,7 @@ class Branch:
         self.distractor_aware = distractor_aware
         self.memory: Memory[Trace] = DamMemory() if distractor_aware else SamMemory()
         self.time = 0
-        self._watch = DistractorWatch()
+        self.watch = DistractorWatch()
 
     def segment_box(self, features: Features, box: np.ndarray, family: Family) -> Program[Prediction]:
         """Give the first frame's answer, as the tracker that this branch follows would. It is not yet committed."""
@@ -43,7 +43,7 @@ class Branch:
 
     def requests_anchor(self, prediction: Prediction) -> bool:
         """Tell whether DAM4SAM would anchor this frame. Call it once for each frame after the first."""
-        return self.distractor_aware and self._watch.requests_anchor(
+        return self.distractor_aware and self.watch.requests_anchor(
             self.time, prediction.mask, prediction.score, prediction.alternatives
         )
 
