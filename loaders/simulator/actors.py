@@ -14,6 +14,7 @@ Size = tuple[int, int]  # Width and height.
 _SUPERSAMPLING = 2
 _FRACTION_BITS = 4
 _GRAIN_SIDE = 128
+_WIDEST_MARGIN = 30  # More than the pixels that `paint` touches around an outline.
 _ONE_HOT = ((255, 0, 0), (0, 255, 0), (0, 0, 255))
 
 
@@ -97,6 +98,11 @@ class Actor:
     def reach(self) -> np.ndarray:
         """How far from the centre it can extend."""
         return self.shape.reach * np.maximum(np.abs(self.across), np.abs(self.down))
+
+    def may_show(self, size: Size) -> np.ndarray:
+        """Tell in which frames it or its shadow could be in view, erring far on the side of yes."""
+        offset, room = self.centre - complex(*size) / 2, 2 * self.reach + _WIDEST_MARGIN
+        return (np.abs(offset.real) < size[0] / 2 + room) & (np.abs(offset.imag) < size[1] / 2 + room)
 
     def mask(self, frame: int, size: Size) -> Patch | None:
         """Give the pixels that it covers by half or more, or None when it is out of view."""

@@ -84,14 +84,15 @@ def _write_clip(
     pixels = source.false_color(0).reshape(-1, 3)
     colours = [0.7 * rng.choice(pixels, 3) + 0.3 * rng.uniform(30, 255, (3, 3)) for _ in stage.in_front]
     sun = complex(np.exp(1j * rng.uniform(-2.6, -0.5)))
+    may_show = np.column_stack([actor.may_show(size) for actor in stage.in_front])
 
     with writing.staging(folder.parent) as staged:
         built = staged / "clip"
 
         def write_frame(frame: int) -> None:
             picture = source.false_color(frame).astype(np.float32)
-            for actor, palette in zip(stage.in_front, colours, strict=True):
-                actor.paint(picture, frame, palette, sun, shadow=0)
+            for index in np.flatnonzero(may_show[frame]):
+                stage.in_front[index].paint(picture, frame, colours[index], sun, shadow=0)
             writing.write_image(built / "img", frame, np.rint(picture).clip(0, 255).astype(np.uint8))
             writing.write_image(built / "masks", frame, stage.visible[frame].in_frame(size))
 

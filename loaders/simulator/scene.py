@@ -152,8 +152,9 @@ class Scene:
         found = []
         for actor in self._lookalikes:
             patch = actor.mask(frame, self.size)
-            for nearer in self._actors[self._actors.index(actor) + 1 :]:
-                patch = patch and patch.without(nearer.mask(frame, self.size))
+            in_view = np.flatnonzero(self._may_show[frame])
+            for nearer in in_view[in_view > self._actors.index(actor)]:
+                patch = patch and patch.without(self._actors[nearer].mask(frame, self.size))
             found.append(patch.in_frame(self.size) if patch else np.zeros((self.height, self.width), bool))
         return found
 
@@ -162,8 +163,8 @@ class Scene:
         frame, look = range(self.frames)[frame], self._look
         light = look.light[frame]
         counts = look.scenery.view(self._camera.shift[frame], self._camera.turn[frame], look.scenery_materials * light)
-        for actor, materials in zip(self._actors, look.materials, strict=True):
-            actor.paint(counts, frame, materials * light, look.sun, shadow=0.3)
+        for index in np.flatnonzero(self._may_show[frame]):
+            self._actors[index].paint(counts, frame, look.materials[index] * light, look.sun, shadow=0.3)
         add_noise(counts, self._random(_NOISE, frame))
         false_colour = optics_of(self.sensor).false_colour(counts, look.white_level)
         cube = counts.astype(np.uint16)
@@ -190,6 +191,11 @@ class Scene:
             for meeting in KINDS[self.kind].lookalikes
         ]
         return [actor for actor in drawn if actor]
+
+    @cached_property
+    def _may_show(self) -> np.ndarray:
+        """`(N, actors)` bool. A long video has hundreds of occluders, of which a frame shows a few."""
+        return np.column_stack([actor.may_show(self.size) for actor in self._actors])
 
     @cached_property
     def _look(self) -> _Look:

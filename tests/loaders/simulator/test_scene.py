@@ -4,6 +4,7 @@ import pytest
 import hotc_modal as hm
 from hotc_modal.names import title_family
 from hotc_modal.spectra import similarity
+from loaders.simulator.actors import Actor
 from loaders.simulator.kinds import KINDS
 from loaders.simulator.occlusion import HIDDEN_BELOW, LONGEST_HIDING
 from loaders.simulator.optics import optics_of
@@ -151,3 +152,13 @@ def test_tiny_and_odd_sizes_work(size):
         scene = hm.Scene(index, 3, size=size)
         assert scene.render(2).cube.shape[:2] == size[::-1]
         assert scene.mask(0).any() and hm.boxes.present(scene.amodal_boxes).all()
+
+
+def test_skipping_actors_far_from_the_frame_changes_no_pixel(monkeypatch):
+    def pixels():
+        scene = hm.Scene(0, frames=300, size=(32, 32))
+        return scene._may_show.mean(), [scene.render(frame).cube for frame in range(0, 300, 7)]
+
+    share, skipping = pixels()
+    monkeypatch.setattr(Actor, "may_show", lambda actor, size: np.ones(len(actor.centre), bool))
+    assert share < 0.9 and np.array_equal(skipping, pixels()[1])
