@@ -109,7 +109,7 @@ def _add_row(row: Row, columns: Mapping[str, str], path: Path, where: str, draft
             raise DataError(f"has no {'frame' if named else 'video'}; fill it in")
         name = qualified(str(cell["video"]).strip() if named else parse_id(str(cell["id"]))[0], cell["sensor"])
         number = whole(cell["frame"]) if numbered else parse_id(str(cell["id"]))[1]
-        split = _text(cell["split"]) if "split" in columns else _split_of_file(path)
+        split = _split(cell["split"]) if "split" in columns else _split_of_file(path)
         draft = drafts.video(name, split, path, "numbers" if numbered else "IDs")
         draft.annotation_only |= str(cell["annotation_only"]).lower() in ("true", "1")
         known: dict[str, Any] = {field: _text(cell[field]) for field in TEXT_FIELDS}
@@ -124,6 +124,12 @@ def _add_row(row: Row, columns: Mapping[str, str], path: Path, where: str, draft
 
 def _text(value: object) -> str | None:
     return None if value is None else value.isoformat() if isinstance(value, datetime) else str(value)
+
+
+def _split(value: object) -> str | None:
+    """`Training ` in one row must not start a second video."""
+    name = (_text(value) or "").strip()
+    return name.lower() if split_of_folder(name) == name.lower() else name or None
 
 
 def _split_of_file(path: Path) -> str | None:

@@ -45,7 +45,7 @@ def to_rle(value: Any, height: int | None, width: int | None) -> masks.Rle:
         return {"size": [height, width], "counts": counts}
     if isinstance(counts, list) and isinstance(counts[0], list):
         return _from_polygons(counts, height, width)
-    return masks.encode(masks.decode({"size": [height, width], "counts": counts}))
+    return masks.encode(masks.decode({"size": [height, width], "counts": list(map(whole, counts))}))
 
 
 def whole(value: Any) -> int:

@@ -239,3 +239,12 @@ def test_hdf5_with_a_plugins_compression_and_chunks_of_many_frames(tmp_path):
     subprocess.run([sys.executable, "-m", "hotc_modal", "import", tmp_path / "clip.h5", tmp_path / "out"], check=True)
     (video,) = hm.open_release(tmp_path / "out")
     assert np.array_equal([video.mask(index) for index in range(7)], stack)
+
+
+def test_a_split_spelled_loosely_and_runs_saved_as_floats_give_one_video(tmp_path):
+    rle = {"size": [2, 2], "counts": [1.0, 3.0]}
+    rows = [
+        {"video": "a", "frame": n, "split": split, "mask": rle} for n, split in enumerate(["training", "Training "])
+    ]
+    (video,) = hm.read_annotations(write(tmp_path, {"rows.jsonl": "\n".join(map(json.dumps, rows))}))
+    assert (video.split, len(video), video.mask(1).sum()) == ("training", 2, 3)
