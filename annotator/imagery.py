@@ -85,7 +85,7 @@ class _Memory:
 
     def recall(self, video: Video) -> Video:
         """Give the video as its masks were drawn on it, or one without masks as its neighbours all were."""
-        if Reading.of(video) is None:
+        if (reading := Reading.of(video)) is None:
             return video
         # A tree's folders name the sensor. A plain folder may be in the project under any sensor's name.
         is_plain = self._find(video, Reading()) is not None
@@ -99,7 +99,7 @@ class _Memory:
         else:
             habits = [habit for sensor in sensors for habit in self._habits[sensor] if self._allows(habit)]
             used = habits[0] if len(habits) == 1 else None
-        return (used and self._find(video, used)) or video
+        return video if used is None or used == reading else self._find(video, used) or video
 
     def _used(self, video: Video, sensor: Sensor | None) -> Reading | None:
         """Give the reading of the video's masks under this sensor, if there are any."""

@@ -29,6 +29,7 @@ _REMEDIES = {
     sqlite3.SQLITE_NOTADB: "restore it from a backup",
     sqlite3.SQLITE_FULL: "free some space and try again",
 }
+_ENROLLED = ("frames", "width", "height", "annotation_only", "simulated", "root")
 _WHICH = {
     "all": "1",
     "masked": "EXISTS (SELECT 1 FROM frames WHERE video = key AND entry IS NOT NULL)",
@@ -97,6 +98,10 @@ class Project:
         """Add a video, check that it is the one that any masks were drawn on, and give its key."""
         key, shape, reading = video_key(video), (len(video), video.width, video.height), Reading.of(video)
         flags = video.annotation_only, video.simulated
+        # Nearly every call finds nothing to change, and need not wait for the write lock.
+        wanted = dict(zip(_ENROLLED, (*shape, *flags, root and str(root)), strict=True))
+        if (row := self.video(key)) and row["revision"] and wanted.items() <= row.items():
+            return key
         with self._transaction("IMMEDIATE") as database:
             if "reading" not in (column["name"] for column in database.execute("PRAGMA table_info(videos)").fetchall()):
                 database.execute("ALTER TABLE videos ADD COLUMN reading TEXT")

@@ -94,7 +94,7 @@ def test_provenance_and_credit_pass_through_a_project(tab, project, review_data,
     assert list(read_project(tmp_path / "second.hotc", True)) == videos
 
 
-def test_kill_9_in_the_middle_of_editing_loses_no_acknowledged_edit(project, review_tree, review_data):
+def test_kill_9_in_the_middle_of_editing_loses_no_acknowledged_edit(project, review_tree, review_data, monkeypatch):
     command = ["review", review_tree, "--project", project.path, "--port", "0", "--no-model"]
     acknowledged, enough = [], threading.Event()
 
@@ -115,6 +115,7 @@ def test_kill_9_in_the_middle_of_editing_loses_no_acknowledged_edit(project, rev
                 if len(acknowledged) >= 40:
                     enough.set()
 
+    monkeypatch.setenv("TMPDIR", str(project.path.parent))
     with subprocess.Popen([sys.executable, "-m", "hotc_modal", *command], stdout=subprocess.PIPE, text=True) as server:
         try:
             address = re.search(r"http://\S+", server.stdout.readline())[0]

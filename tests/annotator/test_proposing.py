@@ -86,3 +86,9 @@ def test_frames_that_an_import_left_unlabelled_are_proposed(propose, review_data
     assert propose("--videos", whole.name).status == 0
     found = proposed(tmp_path / "p.hotc")[whole.name]
     assert found[:2] == [frame.mask for frame in whole.frames[:2]] and None not in found
+
+
+def test_finding_that_all_is_done_does_not_wait_for_a_writer(propose, project, tab, monkeypatch):
+    monkeypatch.setattr("annotator.project.BUSY_SECONDS", 0.05)
+    with project.write(tab.key):
+        assert "2 had them already" in propose(project=project.path).out
