@@ -19,6 +19,7 @@ from loaders.places import Place
 from loaders.video import Imagery, Labels
 
 ATTRIBUTES = ("BC", "DEF", "FM", "IPR", "IV", "LR", "MB", "OCC", "OPR", "OV", "SV")
+ANNOTATION_ONLY_FILE = "annotation_only.txt"
 _INIT_FILE = "init_rect.txt"
 
 
@@ -94,7 +95,7 @@ class FileLabels(Labels):
 
     @property
     def annotation_only(self) -> bool:
-        return self._split == "validation" and not self.simulated
+        return ANNOTATION_ONLY_FILE in self._files or (self._split == "validation" and not self.simulated)
 
     @cached_property
     def _files(self) -> dict[str, tuple[Place, str]]:

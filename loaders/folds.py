@@ -23,9 +23,10 @@ def check_fittable(videos: Iterable[Video]) -> None:
     """Refuse videos that fitting and model selection must leave alone, such as the public leaderboard's."""
     if barred := [video for video in videos if video.annotation_only]:
         more = f" and {len(barred) - 1} more" if len(barred) > 1 else ""
+        subject = f"the {barred[0].split} split" if barred[0].split else "it"
         raise DataError(
-            f"{barred[0].name}{more}: the {barred[0].split} split is annotation-only, so no model may be fitted or "
-            "chosen on it; choose the training split"
+            f"{barred[0].name}{more}: {subject} is annotation-only, so no model may be fitted or chosen on it; "
+            "choose the training split"
         )
 
 

@@ -1,6 +1,7 @@
 """Simulated occluders over a real clip. Its own masks become the amodal truth."""
 
 import hashlib
+from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,8 @@ import numpy as np
 from hotc_modal import terminal
 from hotc_modal.box_files import write_boxes
 from hotc_modal.errors import DataError
-from hotc_modal.files import StrPath, exclusive
+from hotc_modal.files import StrPath, exclusive, write_text
+from loaders.file_labels import ANNOTATION_ONLY_FILE
 from loaders.opening import open_dataset
 from loaders.simulator import writing
 from loaders.simulator.actors import Patch
@@ -40,6 +42,8 @@ def paste_occluders(
     if not isinstance(clip, Video) and out.resolve().is_relative_to(Path(clip).expanduser().resolve()):
         raise DataError(f"{out}: lies inside {clip}, where the copies would mix with the real clip; write elsewhere")
     sources = [clip] if isinstance(clip, Video) else list(open_dataset(clip))
+    if twins := [name for name, count in Counter(source.name for source in sources).items() if count > 1]:
+        raise DataError(f"{clip}: {twins[0]} occurs in several splits; give one split's folder")
     jobs = []
     for source in sources:
         whole = _read_masks(source, min(len(source), frames or MAX_FRAMES))
@@ -98,5 +102,7 @@ def _write_clip(
 
         writing.for_each_frame(write_frame, len(whole), advance)
         write_boxes(built / "groundtruth_rect.txt", stage.amodal_boxes)
+        if source.annotation_only:
+            write_text(built / ANNOTATION_ONLY_FILE, f"A copy of {source.name}: fit and choose no model on it.\n")
         writing.write_record(built, settings, index=copy, kind="pasted")
         built.rename(folder)

@@ -1,3 +1,5 @@
+import shutil
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -68,3 +70,14 @@ def test_a_real_clip_gets_partly_hidden_frames(real_data, tmp_path):
     source = hm.open_dataset(real_data / "clips/davis_breakdance")[0]
     video = hm.open_dataset(hm.paste_occluders(source, tmp_path, frames=12)[0])[0]
     assert min(video.mask(frame).sum() / source.mask(frame).sum() for frame in range(12)) < 0.8
+
+
+def test_a_copy_of_a_validation_video_cannot_be_fitted_on(clip, tmp_path):
+    for split in ("training", "validation"):
+        shutil.copytree(clip, tmp_path / "tree" / split / "box")
+        hm.paste_occluders(tmp_path / "tree" / split, tmp_path / f"from {split}")
+    assert not hm.open_dataset(tmp_path / "from training")[0].annotation_only
+    with pytest.raises(hm.DataError, match="sim_box_occluded1: it is annotation-only"):
+        hm.hold_out(hm.open_dataset(tmp_path / "from validation"))
+    with pytest.raises(hm.DataError, match="box occurs in several splits"):
+        hm.paste_occluders(tmp_path / "tree", tmp_path / "from both")
