@@ -66,8 +66,9 @@ class SensorBatchSampler(Sampler[list[int]]):
     ) -> None:
         if not isinstance(dataset, WindowDataset):
             raise HotcError(f"a {type(dataset).__name__} has no sensors; give a FrameDataset or a ClipDataset")
-        if num_replicas is None and distributed.is_available() and distributed.is_initialized():
-            num_replicas, rank = distributed.get_world_size(), distributed.get_rank() if rank is None else rank
+        if num_replicas != 1 and distributed.is_available() and distributed.is_initialized():
+            num_replicas = num_replicas or distributed.get_world_size()
+            rank = distributed.get_rank() if rank is None else rank
         self.num_replicas, self.rank = num_replicas or 1, rank or 0
         if batch_size < 1 or not 0 <= self.rank < self.num_replicas:
             raise HotcError("give a batch size of 1 or more, and a rank from 0 to num_replicas - 1")

@@ -117,7 +117,9 @@ def test_the_sampler_follows_the_process_group(data, monkeypatch):
     for name, value in (("is_initialized", True), ("get_world_size", 3), ("get_rank", 2)):
         monkeypatch.setattr(torch.distributed, name, lambda value=value: value)
     dataset = hm.FrameDataset(data, "amodal_box")
-    assert list(hm.SensorBatchSampler(dataset, 1, shuffle=False)) == [[2], [5], [8], [0]]
+    for replicas in (None, 3):
+        assert list(hm.SensorBatchSampler(dataset, 1, shuffle=False, num_replicas=replicas)) == [[2], [5], [8], [0]]
+    assert len(list(hm.SensorBatchSampler(dataset, 1, num_replicas=1))) == len(dataset)
 
 
 def test_a_distributed_sampler_covers_every_clip(data):
