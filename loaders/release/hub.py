@@ -65,6 +65,8 @@ def publish(folder: Path, data_files: Sequence[str], repository: str, public: bo
     from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi
 
     check_repository(repository)
+    if not (folder / CARD).is_file():
+        raise DataError(f"{folder / CARD}: the card is missing; restore it, or export again with --overwrite")
     api, names = HfApi(), [*data_files, CARD, MANIFEST]
     with _reported(repository):
         api.create_repo(repository, repo_type="dataset", private=not public, exist_ok=True)

@@ -93,3 +93,10 @@ def test_a_licence_that_the_hub_does_not_know_is_one_line(hub, cli):
     hm.write_annotations(varied(), "first")
     error = cli("export", "first", "second", "--license", "CC BY 4.0", "--publish", "lab/masks").error
     assert '"license" must be one of' in error and "--license" in error
+
+
+def test_a_release_without_its_card_is_refused_before_the_hub_is_asked(hub, cli, tmp_path):
+    hm.write_annotations(varied(), "first")
+    (tmp_path / "first/README.md").unlink()
+    assert "README.md: the card is missing" in cli("export", "first", "first", "--publish", "lab/masks").error
+    assert hub.requests == []
