@@ -1,6 +1,8 @@
 """Errors that a user can cause. Each message is one line with the file, the cause and the remedy."""
 
 import errno
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 
@@ -36,3 +38,12 @@ def describe(error: BaseException) -> str:
         else:
             text = f"{place}{error.strerror}; check the path and its permissions"
     return " ".join(line.strip() for line in text.splitlines())
+
+
+@contextmanager
+def noting(problems: list[str], kinds: tuple[type[Exception], ...] = (HotcError, OSError)) -> Iterator[None]:
+    """Turn an error that a user can cause into a line of `problems`, and carry on after the block."""
+    try:
+        yield
+    except kinds as error:
+        problems.append(describe(error))

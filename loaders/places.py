@@ -63,7 +63,7 @@ class Place:
                 return _archive(self.path).listings.get(self.inner, listing)
             with os.scandir(self.path) as entries:
                 for entry in entries:
-                    if _is_wanted(entry.name):
+                    if is_wanted(entry.name):
                         (listing.folders if entry.is_dir() else listing.files).append(entry.name)
         return listing
 
@@ -109,7 +109,8 @@ class _Archive(NamedTuple):
     listings: dict[str, Listing]
 
 
-def _is_wanted(name: str) -> bool:
+def is_wanted(name: str) -> bool:
+    """Tell the user's own files and folders from those that a system hides among them."""
     return not name.startswith(".") and name != "__MACOSX"
 
 
@@ -129,14 +130,14 @@ def _open_archive(path: Path, modified: int, process: int) -> _Archive:
     listings: dict[str, Listing] = defaultdict(lambda: Listing([], []))
     for member in members:
         folder, _, name = member.rpartition("/")
-        if name and _is_wanted(name):
+        if name and is_wanted(name):
             listings[folder].files.append(name)
     listed = set()
     for folder in list(listings):
         while folder and folder not in listed:
             listed.add(folder)
             folder, _, name = folder.rpartition("/")
-            if name and _is_wanted(name):
+            if name and is_wanted(name):
                 listings[folder].folders.append(name)
     return _Archive(file, members, dict(listings))
 

@@ -20,8 +20,9 @@ def command(
 ) -> None:
     """List every problem in a dataset or release. The exit status is 1 if there is one."""
     from hotc_modal.errors import HotcError
-    from loaders.checking import dataset_problems, release_problems
+    from loaders.checking import dataset_problems
     from loaders.options import open_from_options
+    from loaders.release.checking import release_problems
     from loaders.release.reader import find_release, is_release
 
     if is_release(root):

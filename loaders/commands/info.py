@@ -19,9 +19,9 @@ def command(
     mosaic_offset: MosaicOffsetOption = None,
 ) -> None:
     """List the videos, their composition and their occlusions. The exit status is 1 if one cannot be read."""
+    from hotc_modal.errors import noting
     from hotc_modal.terminal import progress
     from loaders import composition
-    from loaders.checking import noting
     from loaders.dataset import Dataset
     from loaders.options import open_from_options, parse_names
     from loaders.release.joining import without_imagery

@@ -1,12 +1,16 @@
 """Annotations made from, or completed by, the videos themselves."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 
 from hotc_modal import masks
 from hotc_modal.errors import DataError
+from hotc_modal.names import split_name
+from loaders.dataset import Dataset
 from loaders.release.annotations import IMPORTED, SIMULATED, FrameAnnotation, VideoAnnotations, as_box
 from loaders.release.checksums import frame_checksum, is_own, misalignments
-from loaders.release.joining import ReleaseLabels
+from loaders.release.joining import Counterparts, Named, ReleaseLabels
 from loaders.video import Video
 
 
@@ -43,3 +47,28 @@ def with_imagery(annotations: VideoAnnotations, video: Video) -> VideoAnnotation
         annotation_only=annotations.annotation_only or video.annotation_only,
         simulated=annotations.simulated or video.simulated,
     )
+
+
+def imagery_of(listed: Sequence[Named], source: object, data: Dataset) -> list[Video]:
+    """Match by name, else by a title that one sensor alone has, else one unnamed video with the only one there is."""
+    counterparts, titled = Counterparts(data), defaultdict(list)
+    for each in data:
+        titled[each.title].append(each.name)
+    videos: dict[Video, None] = {}
+    for item in listed:
+        names = [item.name, *([] if item.name in data else titled[item.name])]
+        found = [video for name in dict.fromkeys(names) if (video := counterparts.find(name, item.split))]
+        if not found and len(listed) == len(data) == 1 and not split_name(item.name)[0]:
+            found = [data[0]]
+        if len(found) > 1:
+            choices = " or ".join(video.name for video in found)
+            raise DataError(f"{source}: {item.name} could be {choices}; put the sensor in its name, or add --sensor")
+        if not found:
+            split = f" in the split {item.split}" if item.split else ""
+            raise DataError(
+                f"{source}: {data.root} has no video {item.name}{split}; give its imagery, or choose with --videos"
+            )
+        if found[0] in videos:
+            raise DataError(f"{source}: has two sets of masks for {found[0].name}; choose one with --videos or --split")
+        videos[found[0]] = None
+    return list(videos)

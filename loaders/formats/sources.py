@@ -1,7 +1,7 @@
 """`read_annotations`: one way in for masks in every format."""
 
 import os
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,17 +9,16 @@ from typing import Any
 
 from hotc_modal.errors import DataError, HotcError
 from hotc_modal.files import StrPath
-from hotc_modal.names import split_name
 from hotc_modal.terminal import console, progress
 from loaders.dataset import Dataset
 from loaders.formats import coco, png, rows, stacks
 from loaders.formats.drafts import Draft, Drafts, ImportOptions, UnfitError
-from loaders.formats.imagery import annotations_of, with_imagery
+from loaders.formats.imagery import annotations_of, imagery_of, with_imagery
 from loaders.formats.whole_folder import check_finished
 from loaders.opening import open_dataset
+from loaders.places import is_wanted
 from loaders.release import hub
 from loaders.release.annotations import VideoAnnotations
-from loaders.release.joining import Counterparts
 from loaders.release.reader import is_release, open_release
 from loaders.video import Video
 
@@ -86,7 +85,7 @@ def read_listed(
     listed: Sequence[Listed], source: object, data: Dataset | None, show_progress: bool = False
 ) -> Iterator[VideoAnnotations]:
     """Read and validate each video, and fit it to its imagery in `data`."""
-    videos = [None] * len(listed) if data is None else _imagery(listed, source, data)
+    videos = [None] * len(listed) if data is None else imagery_of(listed, source, data)
     with progress("Videos", len(listed), show_progress) as advance:
         for item, video in zip(listed, videos, strict=True):
             found = item.read(video)
@@ -97,31 +96,6 @@ def read_listed(
                 raise DataError(f"{source}: {error}") from None
             yield found
             advance(1)
-
-
-def _imagery(listed: Sequence[Listed], source: object, data: Dataset) -> list[Video]:
-    """Match by name, else by a title that one sensor alone has, else one unnamed video with the only one there is."""
-    counterparts, titled = Counterparts(data), defaultdict(list)
-    for each in data:
-        titled[each.title].append(each.name)
-    videos: dict[Video, None] = {}
-    for item in listed:
-        names = [item.name, *([] if item.name in data else titled[item.name])]
-        found = [video for name in dict.fromkeys(names) if (video := counterparts.find(name, item.split))]
-        if not found and len(listed) == len(data) == 1 and not split_name(item.name)[0]:
-            found = [data[0]]
-        if len(found) > 1:
-            choices = " or ".join(video.name for video in found)
-            raise DataError(f"{source}: {item.name} could be {choices}; put the sensor in its name, or add --sensor")
-        if not found:
-            split = f" in the split {item.split}" if item.split else ""
-            raise DataError(
-                f"{source}: {data.root} has no video {item.name}{split}; give its imagery, or choose with --videos"
-            )
-        if found[0] in videos:
-            raise DataError(f"{source}: has two sets of masks for {found[0].name}; choose one with --videos or --split")
-        videos[found[0]] = None
-    return list(videos)
 
 
 def _videos_with_masks(path: Path) -> list[Video]:
@@ -185,5 +159,5 @@ def _files(root: Path) -> Iterable[Path]:
     if root.is_file():
         yield root
     for folder, folders, names in os.walk(root):
-        folders[:] = sorted(name for name in folders if not name.startswith(".") and name != "__MACOSX")
-        yield from (Path(folder, name) for name in sorted(names) if not name.startswith("."))
+        folders[:] = sorted(filter(is_wanted, folders))
+        yield from (Path(folder, name) for name in sorted(filter(is_wanted, names)))

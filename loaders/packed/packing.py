@@ -1,8 +1,7 @@
 """`pack`: deciding what to write, and carrying on past a bad video."""
 
 import shutil
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,7 +10,7 @@ from rich import filesize
 
 from hotc_modal import terminal
 from hotc_modal.box_tables import read_table
-from hotc_modal.errors import DataError, HotcError, describe
+from hotc_modal.errors import DataError, HotcError, noting
 from hotc_modal.files import StrPath, atomic_path, exclusive
 from hotc_modal.sensors import Sensor
 from loaders.opening import SAMPLE_FILES, find_beside, open_dataset
@@ -22,6 +21,8 @@ from loaders.packed.source import changed_parts, digests
 from loaders.packed.writing import expected_bytes, write_video
 from loaders.threads import thread_count
 from loaders.video import Video
+
+_ONE_VIDEOS_FAULTS = (DataError, PermissionError)  # A full disk is not among them, and stops the run.
 
 
 class PackError(DataError):
@@ -74,7 +75,7 @@ def pack(
                 entry = Entry(video.title, video.sensor, video.split, origin)
                 path = entry.path(cache)
                 listed = entries.get(path) if path.exists() else entries.setdefault(path, entry)
-                with _noted(problems):
+                with noting(problems, _ONE_VIDEOS_FAULTS):
                     jobs += _plan(video, path, listed.origin if listed else None, origin)
                     entries[path] = entry
                 advance(1)
@@ -165,14 +166,5 @@ def _holds_work(sample: Path) -> bool:
 def _run(jobs: list[_Job], threads: int, shown: bool, problems: list[str]) -> None:
     with terminal.progress("Packing", sum(len(job.video) for job in jobs), shown) as advance:
         for job in jobs:
-            with _noted(problems):
+            with noting(problems, _ONE_VIDEOS_FAULTS):
                 write_video(job.video, job.digests, job.path, threads, advance)
-
-
-@contextmanager
-def _noted(problems: list[str]) -> Iterator[None]:
-    """A full disk is not one video's fault, and stops the run."""
-    try:
-        yield
-    except (DataError, PermissionError) as error:
-        problems.append(describe(error))

@@ -22,14 +22,16 @@ from loaders.video import Imagery, Labels, Video
 _CACHED_VIDEOS = 64
 
 
-class _Named(Protocol):
+class Named(Protocol):
+    """A video, or its annotations."""
+
     @property
     def name(self) -> str: ...
     @property
     def split(self) -> str | None: ...
 
 
-Item = TypeVar("Item", bound=_Named)
+Item = TypeVar("Item", bound=Named)
 
 
 class Counterparts(Generic[Item]):
