@@ -8,3 +8,8 @@ def launch_place() -> tuple[int, int]:
     if "RANK" in os.environ and "WORLD_SIZE" in os.environ:
         return int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"])
     return 0, 1
+
+
+def is_leader() -> bool:
+    """Tell whether this is the process that reports."""
+    return launch_place()[0] == 0

@@ -43,7 +43,7 @@ def command(
     from annotator.project import Project
     from annotator.proposing import Proposer
     from hotc_modal.terminal import console
-    from tracker.runs.sharing import is_leader
+    from tracker.launch import is_leader
 
     start = parse_box(box)
     data = open_chosen(root, project, split, videos, sensor, mosaic_offset)

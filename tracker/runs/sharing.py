@@ -5,7 +5,6 @@ The system frees a lock when its holder dies, so there is no process group to jo
 
 import hashlib
 import json
-import os
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -17,13 +16,9 @@ from hotc_modal import terminal
 from hotc_modal.errors import describe
 from hotc_modal.files import write_text
 from loaders.video import Video
+from tracker.launch import launch_place
 
 Work = Callable[[Iterator[Video], Callable[[int], None]], Iterable[tuple[Video, Exception | None]]]
-
-
-def is_leader() -> bool:
-    """Tell whether this is the process that reports. One that torchrun did not start is."""
-    return _place()[0] == 0
 
 
 def deal(videos: Iterable[Video], processes: int, length: Callable[[Video], int] = len) -> list[list[Video]]:
@@ -52,7 +47,7 @@ def share_videos(
     whatever nobody holds. The leader stays until every video has ended, and yields each failed one with its message.
     The others yield nothing, because torchrun stops every process as soon as one exits with an error.
     """
-    rank, processes = _place()
+    rank, processes = launch_place()
     claims = _Claims(folder, videos)
     hands = deal(videos, processes, length)
     # Others are busy at the long end of their hands, so help starts from the short end.
@@ -138,13 +133,6 @@ def _lock(folder: Path, video: Video, blocking: bool, retries: int = 5) -> BaseF
             raise
         return _lock(folder, video, blocking, retries - 1)
     return lock
-
-
-def _place() -> tuple[int, int]:
-    """Give this process's rank, and how many there are."""
-    if "RANK" in os.environ and "WORLD_SIZE" in os.environ:
-        return int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"])
-    return 0, 1
 
 
 class _Claims:

@@ -13,9 +13,10 @@ from hotc_modal.terminal import console
 from loaders.dataset import Dataset
 from loaders.video import Video
 from tracker.base import VIDEO_ERRORS, Advance, Job, Tracker
+from tracker.launch import is_leader
 from tracker.runs.folder import CLAIMS_FOLDER, SETTINGS_FILE, SUBMISSION_FILE, SUMMARY_FILE, RunWriter, write_document
 from tracker.runs.settings import RunOptions, SettingsGuard
-from tracker.runs.sharing import is_leader, share_videos
+from tracker.runs.sharing import share_videos
 from tracker.runs.submission import whole_split, write_submission
 from tracker.runs.summary import Summary
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
-from tracker.launch import launch_place
+from tracker.launch import is_leader
 
 ValidationShareOption = Annotated[float, Option(help="The share held out to choose the best model; 0 keeps the last.")]
 SamplesOption = Annotated[int | None, Option(help="Samples in a step, over all processes.")]
@@ -13,5 +13,5 @@ SamplesOption = Annotated[int | None, Option(help="Samples in a step, over all p
 
 def report(out: Path, summary: str) -> None:
     """Print a run's summary, from the first process only."""
-    if launch_place()[0] == 0:
+    if is_leader():
         print(f"{out}: {summary}")
