@@ -1,7 +1,7 @@
 """Decoding one picture, mosaic or mask. `source` names the file in errors."""
 
 import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 import numpy as np
@@ -12,7 +12,6 @@ from loaders.limits import MAX_SIDE, check_size
 from loaders.places import damage
 
 _FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP")
-JPEGS = ("JPEG", "MPO")  # Pillow calls a JPEG with a second picture inside, as phones and cameras save it, MPO.
 _NOISE = 16  # How far JPEG moves a mask's black and white.
 _VOID = 255  # DAVIS and YouTube-VOS mark pixels to ignore with this palette index.
 
@@ -34,19 +33,16 @@ def _opened(content: bytes, source: object) -> Iterator[Image.Image]:
 def image_size(content: bytes, source: object) -> tuple[int, int]:
     """Give the upright `(width, height)` from the header alone."""
     with _opened(content, source) as image:
-        turned = image.format in JPEGS and image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
+        turned = image.format == "JPEG" and image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
         return (image.height, image.width) if turned else image.size
 
 
-def decode_picture(content: bytes, source: object, upright: Sequence[str] = JPEGS) -> np.ndarray:
-    """Give `(H, W, 3)` uint8 from a colour, grey or palette picture. Transparency is dropped.
-
-    The formats in `upright` are turned as their EXIF tag says.
-    """
+def decode_picture(content: bytes, source: object) -> np.ndarray:
+    """Give `(H, W, 3)` uint8 from a colour, grey or palette picture. Transparency is dropped."""
     with _opened(content, source) as image:
         if image.mode.startswith(("I", "F")):
             raise DataError(f"{source}: a 16-bit frame, not a picture; if it is a raw mosaic, give its sensor")
-        if image.format in upright:
+        if image.format == "JPEG":  # Not MPO: stored masks fit those pictures as they lie.
             ImageOps.exif_transpose(image, in_place=True)
         return np.array(image if image.mode == "RGB" else image.convert("RGBA").convert("RGB"))
 

@@ -1,7 +1,6 @@
 """Reading one video's HDF5 file.
 
     attribute header            `Header` as JSON
-    attribute upright           the formats of picture that are turned by their EXIF tag
     cubes                       (N, H, W, B) in tiles, bitshuffle-LZ4
     pictures, pictures_offsets  the false-colour files' bytes end to end, and (N + 1,) where each starts
     masks, masks_offsets        COCO compressed RLE likewise; an unlabelled frame has no bytes
@@ -72,8 +71,6 @@ class Container:
             fields = json.loads(attributes["header"])
             check_version(fields.pop("version"), VERSION, fields.pop("format"), path)
             self.header = Header(**fields)
-            # In a file without this attribute, boxes and masks fit MPO pictures as they lie.
-            self.upright: list[str] = str(attributes.get("upright", b"JPEG"), "ascii").split()
             check_size(self.header.width, self.header.height, path)
             check_length(self.header.frames, path)
 

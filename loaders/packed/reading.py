@@ -59,7 +59,7 @@ class PackedImagery(Imagery):
     def false_color(self, index: int) -> np.ndarray:
         if self.derived_false_color:
             return self._stretch(self.container.read("cubes", index))
-        return decode_picture(self.container.record("pictures", index), self._path, self.container.upright)
+        return decode_picture(self.container.record("pictures", index), self._path)
 
     def stored_picture(self, index: int) -> bytes | None:
         return self.container.record("pictures", index) if self.container.header.original_pictures else None

@@ -19,7 +19,6 @@ from PIL import Image
 from hotc_modal import boxes, masks
 from hotc_modal.errors import DataError
 from loaders.file_imagery import FileImagery
-from loaders.images import JPEGS
 from loaders.packed.container import Header
 from loaders.packed.hdf5_output import hdf5_output
 from loaders.packed.manifest import FORMAT, VERSION
@@ -85,7 +84,6 @@ def write_video(
             annotation_only=video.annotation_only,
         )
         file.attrs["header"] = np.bytes_(json.dumps({"format": FORMAT, "version": VERSION, **asdict(header)}))
-        file.attrs["upright"] = np.bytes_(" ".join(JPEGS))
 
 
 def _frames(video: Video, threads: int) -> Generator[_Frame, None, None]:

@@ -322,14 +322,9 @@ def test_a_file_that_cannot_be_locked_is_read(cache):
         CAR.check(hm.open_dataset(cache)["vis-car1"])
 
 
-def test_a_cameras_picture_is_upright_unless_it_was_packed_sideways(tmp_path):
+def test_an_mpo_picture_keeps_the_way_up_that_stored_masks_fit(tmp_path):
     picture, exif = Image.new("RGB", (12, 8)), Image.Exif()
     exif[ExifTags.Base.Orientation] = 6
     write(tmp_path / "clip", {"1.jpg": encoded(picture, "MPO", save_all=True, append_images=[picture], exif=exif)})
-    cache = hm.pack(tmp_path / "clip", tmp_path / "cache")
-    for (video,) in map(hm.open_dataset, (tmp_path / "clip", cache)):
-        assert (video.height, video.width, 3) == video.false_color(0).shape == (12, 8, 3)
-    close_files()
-    with h5py.File(cache / "clip.h5", "r+") as file:
-        del file.attrs["upright"]
-    assert hm.open_dataset(cache)[0].false_color(0).shape == (8, 12, 3)
+    for (video,) in map(hm.open_dataset, (tmp_path / "clip", hm.pack(tmp_path / "clip", tmp_path / "cache"))):
+        assert (video.height, video.width, 3) == video.false_color(0).shape == (8, 12, 3)
