@@ -62,7 +62,7 @@ class Card:
         return "\n\n".join([self._header(files), *parts]) + "\n"
 
     def _header(self, files: Mapping[str, str]) -> str:
-        licenses = sorted({license or "unknown" for license, _ in self._terms})
+        licenses = sorted({each for license, _ in self._terms for each in (license or "unknown").split("; ")})
         lines = [
             f"license: {json.dumps(licenses[0] if len(licenses) == 1 else licenses)}",  # JSON is YAML too.
             "task_categories: [image-segmentation, object-detection]",

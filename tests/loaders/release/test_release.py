@@ -2,6 +2,7 @@ import errno
 import itertools
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ from pycocotools import mask as coco
 import hotc_modal as hm
 from hotc_modal.files import exclusive
 from loaders.release.card import fields_table
+from loaders.release.writer import write_release
 from tests.loaders.labels import by_name, plain, random_masks, varied
 
 SAMPLES = Path(__file__).parent / "version_1"
@@ -173,3 +175,11 @@ def test_a_mask_needs_a_status():
 def test_a_name_that_is_not_utf8_is_refused_by_name(tmp_path):
     with pytest.raises(hm.DataError, match=r"caf.*not UTF-8; rename"):
         hm.write_annotations([plain(random_masks(1), "caf\udce9")], tmp_path / "out")
+
+
+def test_a_video_under_two_licences_lists_each_in_the_cards_header(release, tmp_path):
+    from huggingface_hub import DatasetCard
+
+    video = replace(next(iter(hm.open_release(release))), license="mit; cc-by-4.0")
+    write_release([video], tmp_path / "both")
+    assert DatasetCard.load(tmp_path / "both" / "README.md").data.license == ["cc-by-4.0", "mit"]
