@@ -16,6 +16,7 @@ from loaders.formats import details
 from loaders.formats.drafts import Draft, Drafts, ImportOptions, UnfitError, reading
 from loaders.formats.paths import frame_number, frame_path, identify, path_parts
 from loaders.formats.segmentations import to_rle
+from loaders.limits import json_bytes
 from loaders.release.annotations import VideoAnnotations
 
 Record = dict[str, Any]
@@ -52,7 +53,7 @@ def write_youtube_vis(videos: Iterable[VideoAnnotations], path: Path) -> None:
 def read_json(path: Path, drafts: Drafts, options: ImportOptions) -> None:
     """Read either format."""
     with reading(path, "JSON"):
-        document = json.loads(decode_text(path.read_bytes(), path))
+        document = json.loads(decode_text(json_bytes(path), path))
     keys = list(document) if isinstance(document, dict) else []
     if "annotations" not in keys or not {"images", "videos"} & set(keys):
         raise UnfitError(f"{path} (JSON with {'the keys ' + ', '.join(keys[:12]) if keys else 'no keys'})")

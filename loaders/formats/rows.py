@@ -14,9 +14,10 @@ from hotc_modal.box_tables import parse_id
 from hotc_modal.errors import DataError, HotcError
 from hotc_modal.files import decode_text
 from loaders.discovery import split_of_folder
-from loaders.formats.drafts import Drafts, ImportOptions, UnfitError, reading
+from loaders.formats.drafts import Draft, Drafts, ImportOptions, UnfitError, reading
 from loaders.formats.paths import qualified
 from loaders.formats.segmentations import to_rle, whole
+from loaders.limits import json_bytes
 from loaders.release.annotations import STATUSES, UNLABELLED, as_box
 from loaders.release.layout import COLUMNS, TEXT_FIELDS
 
@@ -48,8 +49,7 @@ def read_parquet(path: Path, drafts: Drafts, options: ImportOptions) -> None:
             columns = _columns(file.schema_arrow.names, path, options)
             wanted = [name for name in file.schema_arrow.names if any(_is_in(name, it) for it in columns.values())]
             rows = (row for batch in file.iter_batches(4096, columns=wanted) for row in batch.to_pylist())
-            for number, row in enumerate(rows, 1):
-                _add_row(row, columns, path, f"row {number}", drafts)
+            _add_rows(enumerate(rows, 1), columns, path, "row", drafts)
     except (pa.ArrowException, OSError) as error:
         raise DataError(f"{path}: not a readable Parquet file ({error}); download or save it again") from None
 
@@ -58,12 +58,11 @@ def read_json_lines(path: Path, drafts: Drafts, options: ImportOptions) -> None:
     """Read a file with one JSON object a line."""
     rows = dict(_json_lines(path))
     columns = _columns(list({name: None for row in rows.values() for name in row}), path, options)
-    for number, row in rows.items():
-        _add_row(row, columns, path, f"line {number}", drafts)
+    _add_rows(rows.items(), columns, path, "line", drafts)
 
 
 def _json_lines(path: Path) -> Iterator[tuple[int, Row]]:
-    for number, line in enumerate(path.read_bytes().splitlines(), 1):
+    for number, line in enumerate(json_bytes(path).splitlines(), 1):
         if text := decode_text(line, path).strip():
             with reading(f"{path}, line {number}", "JSON Lines"):
                 row = {**json.loads(text)}
@@ -101,7 +100,20 @@ def _cell(row: Row, column: str) -> Any:
     return _cell(row[outer], inner) if row.get(outer) else None
 
 
-def _add_row(row: Row, columns: Mapping[str, str], path: Path, where: str, drafts: Drafts) -> None:
+def _add_rows(
+    rows: Iterable[tuple[int, Row]], columns: Mapping[str, str], path: Path, unit: str, drafts: Drafts
+) -> None:
+    splits: dict[str, str | None] = {}
+    for number, row in rows:
+        draft = _add_row(row, columns, path, f"{unit} {number}", drafts)
+        if bool(first := splits.setdefault(draft.name, draft.split)) != bool(draft.split):
+            raise DataError(
+                f"{path}, {unit} {number}: some rows of {draft.name} have the split {first or draft.split} and some "
+                "have none; fill it in"
+            )
+
+
+def _add_row(row: Row, columns: Mapping[str, str], path: Path, where: str, drafts: Drafts) -> Draft:
     with reading(f"{path}, {where}", "rows of masks"):
         cell = dict.fromkeys(FIELDS) | {field: _cell(row, column) for field, column in columns.items()}
         named, numbered = cell["video"] is not None, cell["frame"] is not None
@@ -120,6 +132,7 @@ def _add_row(row: Row, columns: Mapping[str, str], path: Path, where: str, draft
         height, width = (cell[side] and whole(cell[side]) for side in ("height", "width"))
         draft.size = draft.size or ((width, height) if height and width else None)
         draft.add(number, None if cell["mask"] is None else to_rle(cell["mask"], height, width), **known)
+    return draft
 
 
 def _text(value: object) -> str | None:

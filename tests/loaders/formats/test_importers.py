@@ -248,3 +248,18 @@ def test_a_split_spelled_loosely_and_runs_saved_as_floats_give_one_video(tmp_pat
     ]
     (video,) = hm.read_annotations(write(tmp_path, {"rows.jsonl": "\n".join(map(json.dumps, rows))}))
     assert (video.split, len(video), video.mask(1).sum()) == ("training", 2, 3)
+
+
+@pytest.mark.parametrize("splits", [["training", ""], [None, "training"]])
+def test_a_split_left_blank_in_some_rows_does_not_start_a_second_video(tmp_path, splits):
+    mask = {"size": [2, 2], "counts": [1, 3]}
+    rows = [{"video": "a", "frame": n, "split": split, "mask": mask} for n, split in enumerate(splits)]
+    with pytest.raises(hm.DataError, match="line 2: some rows of a have the split training and some have none"):
+        list(hm.read_annotations(write(tmp_path, {"rows.jsonl": "\n".join(map(json.dumps, rows))})))
+
+
+@pytest.mark.parametrize("name", ["rows.jsonl", "coco.json"])
+def test_json_too_large_to_parse_is_refused_unread(tmp_path, monkeypatch, name):
+    monkeypatch.setattr("loaders.limits.MAX_JSON_BYTES", 1)
+    with pytest.raises(hm.DataError, match="GiB of JSON; split it"):
+        list(hm.read_annotations(write(tmp_path, {name: "{}"})))
