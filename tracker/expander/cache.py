@@ -59,7 +59,8 @@ class Cache:
 
     def _track(self, job: Job, advance: Advance) -> Program[dict[str, torch.Tensor]]:
         """The head learns from the native branch, plain DAM4SAM, which is the one it reads when tracking."""
-        model, branch, geometry, rows = self._engine.model, Branch(), Geometry(), []
+        model, branch, geometry = self._engine.model, Branch(), Geometry()
+        arrays: dict[str, torch.Tensor] = {}  # On the CPU, so that a long video does not fill the device.
         with self._engine.stream(job.video.false_color, range(job.frames)) as stream:
             for index in range(job.frames):
                 features = (yield from stream.next()).features
@@ -68,9 +69,14 @@ class Cache:
                 else:
                     prediction = yield from branch.segment_box(features, job.box, model.family)
                     yield from branch.commit(features, prediction)
-                rows.append((yield from observe(prediction, geometry, model.device)))
+                seen = yield from observe(prediction, geometry, model.device)
+                arrays = arrays or {
+                    name: torch.empty(job.frames, *it.shape, dtype=it.dtype) for name, it in seen.items()
+                }
+                for name, row in seen.items():
+                    arrays[name][index] = row
                 advance(1)
-        return {name: torch.stack([row[name] for row in rows]) for name in rows[0]}
+        return arrays
 
 
 def read_recording(path: Path, video: Video) -> Recording:
