@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from functools import partial
 from itertools import takewhile
-from typing import Annotated, ClassVar, Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt
@@ -175,4 +175,4 @@ class Note(Change):
         return {}
 
 
-AnyChange = Annotated[Stroke | Clicks | Box | Clear | Verdict | Rewind | Note, Field(discriminator="kind")]
+AnyChange = Stroke | Clicks | Box | Clear | Verdict | Rewind | Note

@@ -114,7 +114,9 @@ def look(seat: TheSeat, frame: Index, encode: bool = False) -> Any:
 
 
 @router.post("/edit")
-def edit(desk: TheDesk, seat: TheSeat, since: Revision, change: Annotated[AnyChange, Body()]) -> Response:
+def edit(
+    desk: TheDesk, seat: TheSeat, since: Revision, change: Annotated[AnyChange, Body(discriminator="kind")]
+) -> Response:
     """Make one change. It is on disk before the answer leaves."""
     if isinstance(change, Rewind):
         desk.cancel(seat)

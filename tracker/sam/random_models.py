@@ -12,7 +12,6 @@ _NARROW_HEADS = {
     "memory_attention_feed_forward_hidden_size": 64,
     "memory_fuser_num_layers": 1,
     "memory_fuser_intermediate_dim": 64,
-    "mask_decoder_config": {"mlp_dim": 64},
 }
 
 
@@ -34,6 +33,8 @@ def save_tiny_sam2(folder: Path) -> Path:
         prompt_encoder_config={"image_size": 64},
         image_size=64,
         memory_attention_rope_feat_sizes=[4, 4],
+        # Some releases of transformers read a dict here as the prompt encoder's config.
+        mask_decoder_config=transformers.Sam2VideoMaskDecoderConfig(mlp_dim=64),
         **_NARROW_HEADS,
     )
     with torch.random.fork_rng([]):
@@ -63,7 +64,7 @@ def save_tiny_sam3(folder: Path) -> Path:
             "text_config": text,
             **dict.fromkeys(["geometry_encoder_config", "detr_encoder_config", "detr_decoder_config"], narrow),
         },
-        tracker_config={"vision_config": vision, **_NARROW_HEADS},
+        tracker_config={"vision_config": vision, "mask_decoder_config": {"mlp_dim": 64}, **_NARROW_HEADS},
     )
     config.image_size = 112
     with torch.random.fork_rng([]):

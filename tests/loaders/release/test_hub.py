@@ -38,7 +38,10 @@ def test_a_revision_keeps_its_masks_after_another_is_published_and_opens_offline
         hm.write_annotations([plain(random_masks(3, seed))], f"source{seed}")
         addresses.append(cli("export", f"source{seed}", f"out{seed}", "--publish", "lab/masks").out.split()[-1])
     assert sum("data/" in name for name in hub.files("lab/masks")) == 1
-    for hub.is_down in (False, True):
+    for is_offline in (False, True):
+        if is_offline:
+            hub.shutdown()
+            hub.server_close()
         for address, seed in ((addresses[0], 0), ("lab/masks", 1), ("hf://datasets/lab/masks@main", 1)):
             assert np.array_equal(hm.open_dataset("tree", annotations=address)[0].mask(2), random_masks(3, seed)[2])
 
