@@ -146,7 +146,7 @@ class Project:
     def _transaction(self, mode: str = "DEFERRED") -> Iterator[sqlite3.Connection]:
         address = f"{self.path.as_uri()}?mode=rw"
         try:
-            with closing(sqlite3.connect(address, BUSY_SECONDS, isolation_level=None, uri=True)) as database:
+            with closing(sqlite3.connect(address, timeout=BUSY_SECONDS, isolation_level=None, uri=True)) as database:
                 database.row_factory = sqlite3.Row
                 database.execute("PRAGMA synchronous = EXTRA")
                 database.execute(f"BEGIN {mode}")

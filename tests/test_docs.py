@@ -32,8 +32,8 @@ def test_examples_run(page, sim, tiny_sam, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(loading, "snapshot_download", lambda *arguments, **options: tiny_sam)
     monkeypatch.setattr("datasets.config.HF_UPDATE_DOWNLOAD_COUNTS", False)
-    Path("example.py").write_text("\n".join(EXAMPLES[page]))
-    assert "hm" in runpy.run_path("example.py", run_name="__main__") or "datasets" in EXAMPLES[page][0]
+    (script := tmp_path / "example.py").write_text("\n".join(EXAMPLES[page]))
+    assert "hm" in runpy.run_path(str(script), run_name="__main__") or "datasets" in EXAMPLES[page][0]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
