@@ -11,7 +11,7 @@ from typing import Any
 from hotc_modal import terminal
 from hotc_modal.errors import DataError, HotcError, ModelError
 from hotc_modal.files import StrPath
-from loaders.folds import check_fittable, hold_out, training_split
+from loaders.folds import check_fittable, training_split
 from loaders.video import Video
 from tracker.expander.cache import Cache, has_truth
 from tracker.expander.head import FORMAT, Head
@@ -20,10 +20,12 @@ from tracker.expander.presets import PRESETS
 from tracker.expander.recordings import Recording
 from tracker.expander.samples import Sampler, loss
 from tracker.expander.validation import validate
+from tracker.launch import is_leader
 from tracker.sam.loading import load_engine
 from tracker.training.folder import Progress
 from tracker.training.loop import Task, check_start, fit, seeded
 from tracker.training.processes import Processes
+from tracker.training.validation_share import set_aside
 
 
 def train_expander(
@@ -63,7 +65,7 @@ def train_expander(
     config, recipe = PRESETS[preset]
     recipe = recipe.changed(steps, batch_size=batch_size, learning_rate=learning_rate, precision=precision, seed=seed)
     check_start(recipe, out, processes := Processes(device), workers)
-    speaks = progress and processes.is_first
+    speaks = progress and is_leader()
     training, held = _divide(data, validation, speaks)
     with seeded(seed):
         head = Head(config)
@@ -117,10 +119,7 @@ def _divide(
         if both := [video.name for video in held if (video.name, video.imagery.fingerprint()) in trained]:
             raise DataError(f"{both[0]}: is among the training videos too; validate on other videos")
         return videos, held
-    try:
-        return hold_out(videos, validation) if validation else (videos, [])
-    except DataError as error:
-        raise DataError(f"{error}, or train without validation by --validation-share 0") from None
+    return set_aside(videos, validation)
 
 
 def _labelled(data: Iterable[Video], speaks: bool) -> list[Video]:

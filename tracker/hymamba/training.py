@@ -9,7 +9,7 @@ from typing import Any
 from hotc_modal.errors import DataError, HotcError
 from hotc_modal.files import StrPath
 from hotc_modal.metrics import Scores, score_video
-from loaders.folds import check_fittable, hold_out, training_split
+from loaders.folds import check_fittable, training_split
 from loaders.video import Video
 from tracker.base import Job
 from tracker.hymamba.config import Config
@@ -23,6 +23,7 @@ from tracker.hymamba.tracking import HyMambaTracker
 from tracker.training.folder import Progress
 from tracker.training.loop import Task, check_start, fit, seeded
 from tracker.training.processes import Processes
+from tracker.training.validation_share import set_aside
 
 
 def train_hymamba(
@@ -95,12 +96,7 @@ def _divide(
             if (source.video.split, source.video.name, source.truth.tobytes()) in trained:
                 raise DataError(f"{source.video.name}: is among the training videos too; validate on other videos")
         return sources, held
-    if validation == 0:
-        return sources, []
-    try:
-        aside = set(hold_out([source.video for source in sources], validation).validation)
-    except DataError as error:
-        raise DataError(f"{error}, or train without validation by --validation-share 0") from None
+    aside = set(set_aside([source.video for source in sources], validation)[1])
     return [s for s in sources if s.video not in aside], [s for s in sources if s.video in aside]
 
 

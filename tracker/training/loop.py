@@ -18,6 +18,7 @@ from hotc_modal import terminal
 from hotc_modal.errors import HotcError, ModelError
 from hotc_modal.files import StrPath, exclusive
 from tracker.devices import resolve_dtype
+from tracker.launch import is_leader
 from tracker.training.batches import Batch, Draw, StepBatches
 from tracker.training.curves import Curves
 from tracker.training.folder import CURVES_FOLDER, Progress, check_folder, claim, restore_checkpoint, save_checkpoint
@@ -68,7 +69,7 @@ def fit(
         processes.on_first(lambda: stack.enter_context(exclusive(folder)))
         processes.on_first(lambda: claim(folder, settings))
         run = _Run(task, recipe, folder, processes)
-        return run.finish(processes.workers if workers is None else workers, progress and processes.is_first)
+        return run.finish(processes.workers if workers is None else workers, progress and is_leader())
 
 
 def check_start(recipe: Recipe, out: StrPath, processes: Processes, workers: int | None) -> None:
@@ -116,7 +117,7 @@ class _Run:
         batches = StepBatches(self.task.draw, share, recipe.seed, processes.rank)
         with ExitStack() as stack:
             advance = stack.enter_context(terminal.progress("Training", len(steps), show))
-            if steps and processes.is_first:
+            if steps and is_leader():
                 self.curves = Curves(self.folder / CURVES_FOLDER, progress.step + 1)
             started = time.perf_counter()
             for batch in batches.load(steps, workers, processes.device):

@@ -12,7 +12,7 @@ from torch.nn.parallel import DistributedDataParallel
 
 from hotc_modal.errors import HotcError, describe
 from tracker.devices import resolve_device
-from tracker.launch import launch_place
+from tracker.launch import is_leader, launch_place
 
 # The other processes wait while the first one validates.
 PATIENCE = timedelta(hours=6)
@@ -39,11 +39,6 @@ class Processes:
             PartialState(cpu=self.device.type == "cpu", timeout=PATIENCE)
 
     @property
-    def is_first(self) -> bool:
-        """Whether this is the one that validates, writes and reports."""
-        return self.rank == 0
-
-    @property
     def workers(self) -> int:
         """How many processes should draw batches for this one. On a CPU the network needs every core."""
         cores = (os.cpu_count() or 1) // int(os.environ.get("LOCAL_WORLD_SIZE", "1"))
@@ -68,7 +63,7 @@ class Processes:
             action()
             return
         failure = None
-        if self.is_first:
+        if is_leader():
             try:
                 action()
             except (HotcError, OSError) as error:
